@@ -13,7 +13,7 @@ import cutlass
 import cutlass.cute as cute
 import torch
 from cuda.bindings.driver import CUstream
-from cutlass import Constexpr, Int32, Int64
+from cutlass import Int32, Int64
 from cutlass.cute.runtime import make_fake_stream, make_ptr
 
 H100_SM_COUNT = 132

@@ -15,7 +15,7 @@ def candidates() -> list[triton.Config]:
     ### BEGIN SOLUTION
     return [
         config(128, 128, 32, warps=4, stages=4),  # 64 KB: fits every card
-        config(128, 256, 64, warps=8, stages=3),  # 144 KB: A100 and H100
+        config(128, 256, 64, warps=8, stages=4),  # 192 KB: needs a data-centre card
     ]
     ### END SOLUTION
 

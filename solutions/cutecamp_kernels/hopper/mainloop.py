@@ -30,7 +30,11 @@ class TmaOperand:
         cls, matrix: cute.Tensor, smem_layout: cute.ComposedLayout, sharers: int
     ) -> "TmaOperand":
         multicast = sharers > 1
-        op = cpasync.CopyBulkTensorTileG2SMulticastOp if multicast else cpasync.CopyBulkTensorTileG2SOp
+        op = (
+            cpasync.CopyBulkTensorTileG2SMulticastOp
+            if multicast
+            else cpasync.CopyBulkTensorTileG2SOp
+        )
         stage = cute.slice_(smem_layout, (None, None, 0))
         atom, tensor = cpasync.make_tiled_tma_atom(
             op(), matrix, stage, cute.product_each(stage.shape), num_multicast=sharers

@@ -1,0 +1,42 @@
+"""The course's grader. In a notebook, `%load_ext cutecamp` and then `cutecamp.check(ID)`.
+
+The names below, the command line and the exercise ids are the public interface. Submodules are
+internal.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from IPython.core.interactiveshell import InteractiveShell
+
+__all__ = ["check", "load_ipython_extension", "measure"]
+
+# Worker processes import this package too, so each function imports what only it needs.
+
+
+def check(exercise_id: str, *, seed: int | None = None) -> float:
+    """Grade the `%%answer` cell that last ran for this exercise, show the card, return the points.
+
+    `seed` repeats the inputs of an earlier failure.
+    """
+    from cutecamp.notebook import magics
+
+    return magics.loaded().check(exercise_id, seed)
+
+
+def measure(study: str) -> Any:
+    """A lesson's measurement: taken on this GPU if it can be, else from the GPU record.
+
+    Prints which of the two it is, and returns plain lists and dictionaries.
+    """
+    from cutecamp import measuring
+
+    data, label = measuring.live_or_recorded(study)
+    print(label)
+    return data
+
+
+def load_ipython_extension(shell: "InteractiveShell") -> None:
+    from cutecamp.notebook import magics
+
+    magics.load(shell)

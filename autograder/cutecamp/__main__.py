@@ -1,0 +1,3 @@
+from cutecamp.cli import main
+
+main()

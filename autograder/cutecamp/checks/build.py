@@ -1,0 +1,80 @@
+"""The build check: compile for the target card, on any machine, and read what came out."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from cutecamp.attempt import Attempt
+from cutecamp.checks.kernel import TASKS
+from cutecamp.checks.operands import Call, Case
+from cutecamp.errors import Failure
+from cutecamp.exercise import Check, Kind
+
+MAX_CONFIGURATIONS = 12
+
+
+@dataclass(frozen=True)
+class Instruction:
+    name: str
+    pattern: str
+    """A regular expression over PTX."""
+    advice: str
+    """What to try if it is missing."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildCheck(Check):
+    """Passes if one configuration has every instruction, spills nothing and fits."""
+
+    kind: ClassVar[Kind] = "build"
+    entry: str
+    case: Case
+    """Only types and alignments matter, so keep it small."""
+    arch: str
+    instructions: tuple[Instruction, ...]
+    shared_limit: int | None = None
+    """Bytes. For Triton answers only."""
+
+    def run(self, attempt: Attempt) -> str:
+        language = attempt.exercise.language
+        faults: list[str] = []
+        with attempt.session(language) as session:
+            sent = Call(self.case, attempt.rng).message()
+            session.call(
+                f"{TASKS}:start_build",
+                language=language,
+                entry=self.entry,
+                sent=sent,
+                arch=self.arch,
+            )
+            while len(faults) < MAX_CONFIGURATIONS:
+                attempt.progress(f"compiling for {self.arch}")
+                if (kernels := session.call(f"{TASKS}:next_build")) is None:
+                    break
+                if (fault := self._fault(kernels)) is None:
+                    found = ", ".join(instruction.name for instruction in self.instructions)
+                    return f"The {self.arch} code has {found}; no spills."
+                faults.append(fault)
+        if len(faults) > 1:
+            faults = [f"Configuration {number}: {fault}" for number, fault in enumerate(faults, 1)]
+        raise Failure("\n".join(faults))
+
+    def _fault(self, kernels: list[Mapping[str, Any]]) -> str | None:
+        if not kernels:
+            return "No kernel was launched."
+        ptx = "\n".join(re.sub(r"//.*", "", kernel["ptx"]) for kernel in kernels)
+        for instruction in self.instructions:
+            if not re.search(instruction.pattern, ptx):
+                return f"The {self.arch} code has no {instruction.name}. {instruction.advice}"
+        if stack := max(kernel["stack"] for kernel in kernels):
+            return (
+                f"Registers spill: each thread keeps {stack} bytes in local memory. Give each "
+                "thread less to hold, with a smaller tile or more warps, or more registers."
+            )
+        if self.shared_limit and (need := max(k["shared"] for k in kernels)) > self.shared_limit:
+            return (
+                f"It needs {need / 1024:.0f} KB of shared memory, and the limit is "
+                f"{self.shared_limit // 1024} KB. Offer smaller blocks or fewer stages as well."
+            )
+        return None

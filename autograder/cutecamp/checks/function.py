@@ -1,0 +1,80 @@
+"""The correctness check of plain Python: call the answer's functions, and compare the results."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from cutecamp.attempt import Attempt
+from cutecamp.errors import Failure, Picture
+from cutecamp.exercise import Check, Kind
+
+SHOWN = 300
+
+
+@dataclass(frozen=True)
+class Example:
+    function: str
+    arguments: tuple[Any, ...]
+    """Numbers, strings, tuples, lists and dictionaries."""
+    expected: Any
+    hint: str = ""
+    """Shown for a wrong result that is none of the `mistakes`."""
+    mistakes: tuple[tuple[Any, str], ...] = ()
+    """Results that a common mistake gives, each with its explanation."""
+    shown_as: str | None = None
+    """How to write the call in a message, if not in full."""
+    draw: Callable[[Any], Picture | None] | None = None
+    """Given a wrong result, a picture of it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FunctionCheck(Check):
+    kind: ClassVar[Kind] = "correct"
+    examples: Callable[[np.random.Generator], Iterable[Example]]
+    """Simplest first: the first that fails is the one reported."""
+    task: str = "cutecamp.worker.tasks.functions:call"
+    """Makes each call in the worker. Another task can trace the function in the CuTe DSL."""
+
+    def run(self, attempt: Attempt) -> str:
+        examples = list(self.examples(attempt.rng))
+        with attempt.session() as session:
+            attempt.progress(f"trying {len(examples)} examples")
+            for example in examples:
+                written = ", ".join(map(repr, example.arguments))
+                call = example.shown_as or f"{example.function}({written})"
+                try:
+                    got = session.call(
+                        self.task,
+                        function=example.function,
+                        arguments=example.arguments,
+                    )
+                except Failure as failure:
+                    raise Failure(f"In `{call}`:\n{failure}") from None
+                if not same(got, example.expected):
+                    raise _wrong(example, call, got)
+        return f"All {len(examples)} examples are right."
+
+
+def same(got: Any, expected: Any) -> bool:
+    """Equality, but a list may stand for a tuple, and floats may differ by rounding."""
+    if isinstance(expected, tuple | list):
+        return (
+            isinstance(got, tuple | list)
+            and len(got) == len(expected)
+            and all(map(same, got, expected))
+        )
+    if isinstance(expected, float):
+        return isinstance(got, int | float) and math.isclose(got, expected, rel_tol=1e-9)
+    return not isinstance(got, np.ndarray) and bool(got == expected)
+
+
+def _wrong(example: Example, call: str, got: Any) -> Failure:
+    lines = [f"`{call}` gave {repr(got)[:SHOWN]}, and should give {example.expected!r}."]
+    known = [why for result, why in example.mistakes if same(got, result)]
+    if got is None:
+        known = ["The function returned nothing. Is a `return` missing?"]
+    lines += known[:1] or [example.hint]
+    return Failure("\n".join(lines).strip(), example.draw(got) if example.draw else None)

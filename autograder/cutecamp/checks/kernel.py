@@ -1,0 +1,63 @@
+"""The correctness check of a kernel: run it on each case, and compare what it left in memory."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from cutecamp import gpu_lock
+from cutecamp.attempt import Attempt
+from cutecamp.checks.compare import Mismatch, Reference, judge
+from cutecamp.checks.operands import Call, Case
+from cutecamp.errors import Failure
+from cutecamp.exercise import Check, Kind
+from cutecamp.worker.session import Session
+
+TASKS = "cutecamp.worker.tasks.kernels"
+
+
+@dataclass(frozen=True, kw_only=True)
+class KernelCheck(Check):
+    """A Triton answer runs on the GPU if there is one, and else in Triton's interpreter."""
+
+    kind: ClassVar[Kind] = "correct"
+    entry: str
+    cases: Callable[[np.random.Generator, bool], Iterable[Case]]
+    """Given whether there is a GPU: the interpreter is too slow for large cases."""
+    reference: Reference
+
+    def run(self, attempt: Attempt) -> str:
+        attempt.gpu = attempt.machine.gpu
+        cases = list(self.cases(attempt.rng, attempt.gpu is not None))
+        with attempt.session() as session:
+            for number, case in enumerate(cases, 1):
+                attempt.progress(f"case {number} of {len(cases)}, {case.label}")
+                try:
+                    self._try(Call(case, attempt.rng), attempt, session)
+                except Failure as failure:
+                    before = f", after {number - 1} that passed" if number > 1 else ""
+                    heading = f"Case: {case.label}{before}."
+                    raise Failure(f"{heading}\n{failure}", failure.picture) from None
+        where = f"on the {attempt.gpu.name}" if attempt.gpu else "in Triton's interpreter"
+        return f"All {len(cases)} cases are right, {where}."
+
+    def _try(self, call: Call, attempt: Attempt, session: Session) -> None:
+        request: dict[str, Any] = {"entry": self.entry, "sent": call.message()}
+        suspect = [f"Likely cause: {call.case.suspect}"] if call.case.suspect else []
+        if attempt.gpu:
+            with gpu_lock.shared(attempt.gpu, attempt.progress):
+                reply = session.call(f"{TASKS}:run", language=attempt.exercise.language, **request)
+        else:
+            reply = session.call(f"{TASKS}:interpret", **request)
+        try:
+            judge(call, self.reference, reply.get("runs"))
+        except Mismatch as mismatch:
+            note = [reply["note"]] if reply.get("note") else []
+            lines = [str(mismatch), *note, *([] if mismatch.conclusive else suspect)]
+            raise Failure("\n".join(lines), mismatch.picture) from None
+        if reply.get("on_stream") is False:
+            raise Failure(
+                "The result is right, but the kernel did not run on the stream that it was given. "
+                "Pass `stream=stream` to `launch`."
+            )

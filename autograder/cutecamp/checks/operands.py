@@ -1,0 +1,114 @@
+"""Test tensors, laid out so that a kernel's mistakes leave marks.
+
+Each operand sits in the middle of a larger storage. The guard bands round it, the gaps that its
+strides leave, and all of an output start as NaNs with a recognizable payload. A stray load then
+spoils the result, a stray store changes a guard, and an unwritten element keeps its payload.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+_GUARD_ROWS = 256
+_GUARD_LIMIT = 2**21
+_BITS = {"float16": np.int16, "bfloat16": np.int16, "float32": np.int32, "int32": np.int32}
+_POISON = {"float16": 0x7EAD, "bfloat16": 0x7FDA, "float32": 0x7FC0DEAD, "int32": 0x7EADBEED}
+EPSILON = {"float16": 2.0**-10, "bfloat16": 2.0**-7, "float32": 2.0**-23, "int32": 0.0}
+
+
+@dataclass(frozen=True)
+class Operand:
+    name: str
+    shape: tuple[int, ...]
+    dtype: str = "float16"
+    role: Literal["in", "out", "inout"] = "in"
+    strides: tuple[int, ...] | None = None
+    """In elements. Row-major if None."""
+    alignment: int | None = None
+    """For a CuTe answer: promises the compiler that one stride is 1, and that the address and the
+    other strides are multiples of this many bytes."""
+    values: Array | None = None
+    """Standard normal if None."""
+
+
+@dataclass(frozen=True)
+class Case:
+    """One call of the answer. Each case should add one difficulty to those before it."""
+
+    label: str
+    arguments: tuple[Operand | int | float, ...]
+    suspect: str = ""
+    """What is probably wrong with an answer that first fails here."""
+
+
+class Guarded:
+    """An operand in its storage, as raw bits."""
+
+    def __init__(self, operand: Operand, rng: np.random.Generator) -> None:
+        self.operand = operand
+        shape = operand.shape
+        self.strides = operand.strides or tuple(
+            math.prod(shape[i + 1 :]) for i in range(len(shape))
+        )
+        guard = min(_GUARD_ROWS * max(self.strides) + 8192, _GUARD_LIMIT)
+        self.offset = guard + -guard % 256
+        self.span = 1 + sum((n - 1) * stride for n, stride in zip(shape, self.strides, strict=True))
+        # Inputs get another payload, so that copying a guard over a guard still changes it.
+        self.poison = _POISON[operand.dtype] + (operand.role == "in")
+        self.storage = np.full(self.span + 2 * self.offset, self.poison, _BITS[operand.dtype])
+        if operand.role != "out":
+            values = operand.values
+            if values is None:
+                values = rng.standard_normal(shape, dtype=np.float32)
+            self.inside(self.storage)[...] = _to_bits(values, operand.dtype)
+
+    def inside(self, storage: Array) -> Array:
+        """The operand's own elements, as a view of this or another storage of the same size."""
+        strides = [stride * storage.itemsize for stride in self.strides]
+        return np.lib.stride_tricks.as_strided(storage[self.offset :], self.operand.shape, strides)
+
+    def values(self, storage: Array) -> Array:
+        bits = np.ascontiguousarray(self.inside(storage))
+        if self.operand.dtype == "bfloat16":
+            return (bits.astype(np.int32) << 16).view(np.float32)
+        typed = bits.view(self.operand.dtype)
+        return typed.astype(np.float32) if self.operand.dtype == "float16" else typed
+
+    def message(self) -> dict[str, Any]:
+        """What `cutecamp.worker.tasks.tensors.Buffer` receives."""
+        fields = ("name", "shape", "dtype", "role", "alignment")
+        placed = {"strides": self.strides, "offset": self.offset, "storage": self.storage}
+        return {name: getattr(self.operand, name) for name in fields} | placed
+
+
+class Call:
+    """A case with its inputs drawn."""
+
+    def __init__(self, case: Case, rng: np.random.Generator) -> None:
+        self.case = case
+        self._items = [Guarded(x, rng) if isinstance(x, Operand) else x for x in case.arguments]
+        self.tensors = [item for item in self._items if isinstance(item, Guarded)]
+
+    def message(self) -> list[Any]:
+        return [item.message() if isinstance(item, Guarded) else item for item in self._items]
+
+    def inputs(self) -> list[Any]:
+        """The arguments that the answer reads, in order, exactly as it sees them."""
+        return [
+            item.values(item.storage) if isinstance(item, Guarded) else item
+            for item in self._items
+            if not (isinstance(item, Guarded) and item.operand.role == "out")
+        ]
+
+
+def _to_bits(values: Array, dtype: str) -> Array:
+    if dtype != "bfloat16":
+        return np.asarray(values).astype(dtype).view(_BITS[dtype])
+    bits = np.asarray(values, np.float32).view(np.uint32)
+    nearest_even = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+    return np.asarray(nearest_even.astype(np.uint16).view(np.int16))

@@ -1,0 +1,108 @@
+"""The speed check: a race against a baseline in the same run, judged as a ratio."""
+
+import statistics
+from dataclasses import dataclass
+from typing import ClassVar
+
+from cutecamp import calibration, gpu_lock
+from cutecamp.attempt import Attempt
+from cutecamp.checks.compare import Reference, judge
+from cutecamp.checks.kernel import TASKS
+from cutecamp.checks.operands import Call, Case
+from cutecamp.errors import Failure, NotMeasured
+from cutecamp.exercise import Check, Kind
+
+SHARE_OF_REFERENCE = 0.85
+SHARE_OF_GOAL = 0.95
+NOISE = 0.06
+"""How far power throttling moves a round. A ratio this near the mark is measured again."""
+MAX_MEASUREMENTS = 3
+TIMING_SECONDS = 60.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpeedCheck(Check):
+    kind: ClassVar[Kind] = "speed"
+    entry: str
+    case: Case
+    reference: Reference
+    baseline: str
+    """`module:function`, with the same arguments as the entry."""
+    baseline_name: str
+    goal: float
+    """The ratio that the reference solution must reach on an H100 or H200."""
+    advice: str
+    """What to try if the answer is too slow."""
+    flops: int | None = None
+    previous: str | None = None
+    """The exercise one rung down, if speed is what separates the two. It has the same entry."""
+
+    def mark(self, exercise_id: str, card: str) -> float | None:
+        """The ratio needed to pass on this card, if the reference has been timed on it."""
+        figures = calibration.reference_figures(exercise_id, card)
+        if figures is None:
+            return None
+        if self.previous:
+            return round((figures["previous_ratio"] + figures["ratio"]) / 2, 2)
+        return round(min(SHARE_OF_REFERENCE * figures["ratio"], SHARE_OF_GOAL * self.goal), 2)
+
+    def run(self, attempt: Attempt) -> str:
+        assert attempt.machine.gpu is not None
+        card = attempt.machine.gpu.card
+        mark = self.mark(attempt.exercise.id, card)
+        ratio = self.measure(attempt, mark)
+        rate = f"{attempt.figures['seconds'] * 1e6:,.0f} µs"
+        if self.flops:
+            rate += f", {self.flops / attempt.figures['seconds'] / 1e12:.0f} TFLOP/s"
+        found = f"{ratio:.2f}× {self.baseline_name} at {self.case.label} on the {card} ({rate})."
+        if mark is None:
+            raise NotMeasured(
+                f"{found} This card has no pass mark yet: run `cutecamp bench` once to set them."
+            )
+        if ratio < mark:
+            raise Failure(f"Right, but too slow: {found} The mark is {mark:.2f}×.\n{self.advice}")
+        return f"{found} The mark is {mark:.2f}×."
+
+    def measure(self, attempt: Attempt, mark: float | None = None) -> float:
+        """The baseline's time over the answer's. Raises `Failure` if the timed output is wrong."""
+        gpu = attempt.gpu = attempt.machine.gpu
+        assert gpu is not None
+        call = Call(self.case, attempt.rng)
+        ours: list[float] = []
+        theirs: list[float] = []
+        with attempt.session() as session:
+            attempt.progress("compiling and tuning")
+            # `autotune` times kernels too, so it also needs the GPU to itself.
+            with gpu_lock.exclusive(gpu, attempt.progress):
+                session.call(
+                    f"{TASKS}:start_race",
+                    seconds=TIMING_SECONDS,
+                    language=attempt.exercise.language,
+                    entry=self.entry,
+                    sent=call.message(),
+                    baseline=self.baseline,
+                )
+                for _ in range(MAX_MEASUREMENTS):
+                    attempt.progress(f"timing against {self.baseline_name}")
+                    rounds = session.call(f"{TASKS}:race_rounds", seconds=TIMING_SECONDS)
+                    ours += rounds["answer"]
+                    theirs += rounds["baseline"]
+                    ratio = statistics.median(theirs) / max(statistics.median(ours), 1e-9)
+                    if mark is None or abs(ratio / mark - 1) > NOISE:
+                        break
+                outputs = session.call(f"{TASKS}:race_outputs")
+        attempt.progress("checking the timed output")
+        try:
+            judge(call, self.reference, outputs)
+        except Failure as failure:
+            raise Failure(
+                f"The launches that were timed, at {self.case.label}, gave a wrong result. All the "
+                f"work must be done on every call, on the current stream.\n{failure}",
+                failure.picture,
+            ) from None
+        attempt.figures |= {
+            "ratio": ratio,
+            "seconds": statistics.median(ours),
+            "baseline_seconds": statistics.median(theirs),
+        }
+        return ratio

@@ -1,0 +1,151 @@
+"""The command line. Each command imports its work when it runs, so that `--help` is quick."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from cutecamp import catalog
+from cutecamp.errors import InputError
+from cutecamp.workspace import Workspace
+
+app = typer.Typer(
+    help="A hands-on course in GPU kernels. Begin with `cutecamp lab`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+Folder = Annotated[
+    Path | None,
+    Argument(metavar="[DIR]", help="The workspace you are in, or else ~/cutecamp-workspace."),
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on stdout.")]
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def lab(
+    context: typer.Context,
+    folder: Folder = None,
+    launch: Annotated[bool, Option(help="Open JupyterLab after copying.")] = True,
+    solutions: Annotated[bool, Option("--solutions", help="Copy the solved labs too.")] = False,
+) -> None:
+    """Copy the lessons and labs to a workspace, never over your edits, and open JupyterLab.
+
+    Other options, such as --port=8899 or --no-browser, go to JupyterLab.
+    """
+    from cutecamp.commands import lab
+
+    extra = list(context.args)
+    if folder and str(folder).startswith("-"):
+        folder, extra = None, [str(folder), *extra]
+    if extra and not launch:
+        raise InputError(f"With --no-launch there is no JupyterLab to give `{extra[0]}` to.")
+    workspace = Workspace(folder.expanduser().resolve()) if folder else Workspace.default()
+    lab.fill(workspace, solutions)
+    if launch:
+        lab.launch(workspace, extra)
+
+
+@app.command()
+def doctor() -> None:
+    """What this machine can run and grade, and how to mend what is missing."""
+    from cutecamp.commands import doctor
+
+    raise typer.Exit(doctor.report())
+
+
+@app.command("list")
+def list_exercises(as_json: AsJson = False) -> None:
+    """The exercises, their points and the hardware that each check needs."""
+    exercises = catalog.exercises().values()
+    if not as_json:
+        for exercise in exercises:
+            checks = ", ".join(f"{c.kind} {c.points} ({c.needs})" for c in exercise.checks)
+            print(
+                f"{exercise.lab.partition('-')[0]:<5}{exercise.id:<24}{exercise.language:<8}{checks}"
+            )
+        return
+    listing = [
+        {
+            "id": exercise.id,
+            "day": exercise.day,
+            "lab": exercise.lab,
+            "language": exercise.language,
+            "checks": [
+                {"kind": c.kind, "points": c.points, "needs": c.needs} for c in exercise.checks
+            ],
+        }
+        for exercise in exercises
+    ]
+    print(json.dumps({"exercises": listing}, indent=1))
+
+
+@app.command()
+def check(
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Labs, or folders of them.")],
+    exercise: Annotated[
+        str | None, Option(metavar="ID", help="Only this exercise. A .py file needs it.")
+    ] = None,
+    as_json: AsJson = False,
+    pending: Annotated[bool, Option("--pending", help="Run only what is not measured.")] = False,
+    strict: Annotated[bool, Option("--strict", help="Exit with 1 for `not measured`.")] = False,
+    seed: Annotated[int | None, Option(min=0, help="Repeat a failure's inputs.")] = None,
+) -> None:
+    """Grade answers. Exits with 1 if one failed or was not attempted, 2 for unusable input."""
+    from cutecamp.commands import check
+
+    raise typer.Exit(check.run(paths, check.Options(exercise, as_json, pending, strict, seed)))
+
+
+@app.command()
+def progress(folder: Folder = None) -> None:
+    """Points for each day, out of those that this machine can measure, and what to do next."""
+    from cutecamp.commands import progress
+
+    path = folder.expanduser() if folder else Workspace.default().root
+    workspace = Workspace.around(path) if path.is_dir() else None
+    if workspace is None:
+        raise InputError(f"{path} is not a workspace. `cutecamp lab` makes one.")
+    progress.report(workspace)
+
+
+@app.command()
+def build(
+    prefix: Annotated[str, Argument(help="Only notebooks whose names begin so, as in 0.2.")] = "",
+    check: Annotated[bool, Option("--check", help="Change nothing; exit with 1 on drift.")] = False,
+) -> None:
+    """For authors: regenerate the solved labs' answer cells and the released labs."""
+    from cutecamp.commands import build
+
+    raise typer.Exit(build.run(check, prefix))
+
+
+@app.command()
+def bench(
+    names: Annotated[
+        list[str] | None, Argument(metavar="[NAME]...", help="Exercise ids, or `linear`.")
+    ] = None,
+    stale: Annotated[
+        bool, Option("--stale", help="List what has changed since it ran on a GPU. Needs none.")
+    ] = False,
+    record: Annotated[bool, Option("--record", help="For authors: update the GPU record.")] = False,
+) -> None:
+    """Time the reference kernels beside their baselines. Sets the pass marks on a new card."""
+    from cutecamp.commands import bench
+
+    if not stale:
+        raise typer.Exit(bench.run(names or [], record))
+    changed = bench.stale()
+    print("\n".join(changed) or "The GPU record is current.")
+    raise typer.Exit(int(bool(changed)))
+
+
+def main() -> None:
+    try:
+        app(prog_name="cutecamp")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

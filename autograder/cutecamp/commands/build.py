@@ -1,0 +1,135 @@
+"""`cutecamp build`: regenerate what is generated, so that each thing has one master.
+
+In a solved lab: each exercise's heading (from its definition), its answer cell (from its module)
+and nbgrader's metadata. Then nbgrader makes the released labs. Every notebook loses its outputs.
+"""
+
+import re
+import tempfile
+from pathlib import Path
+
+import nbformat
+from nbformat import NotebookNode
+from nbgrader.converters import GenerateAssignment
+from nbgrader.coursedir import CourseDirectory
+from traitlets.config import Config
+
+from cutecamp import catalog, content, files
+from cutecamp.answer import reference_text
+from cutecamp.errors import InputError
+from cutecamp.exercise import Exercise
+from cutecamp.machine import HARDWARE
+from cutecamp.notebook.cells import ANSWER_SUFFIX
+from cutecamp.notebook.nbgrader_glue import configure
+from cutecamp.workspace import notebooks_in
+
+_METADATA = {
+    "kernelspec": {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"},
+    "language_info": {"name": "python"},
+}
+
+
+def run(check_only: bool, prefix: str = "") -> int:
+    """Rebuild the notebooks whose names begin with `prefix`. Returns the exit code."""
+    if not content.IN_CHECKOUT:
+        raise InputError("`build` works in a checkout of the course, not in an installed copy.")
+    wanted = generate(content.ROOT, prefix)
+    strays = [p for p in _named(content.ROOT / "exercises", prefix) if p not in wanted]
+    drifted = [p for p, data in wanted.items() if not p.is_file() or p.read_bytes() != data]
+    for path in drifted:
+        print(f"{'Out of date' if check_only else 'Wrote'}: {path.relative_to(content.ROOT)}")
+        if not check_only:
+            files.write_atomically(path, wanted[path])
+    for path in strays:
+        print(f"Has no solved lab; move or delete it: {path.relative_to(content.ROOT)}")
+    return int(bool(strays or (check_only and drifted)))
+
+
+def generate(root: Path, prefix: str = "") -> dict[Path, bytes]:
+    """What each notebook under `root` should hold."""
+    wanted = {path: _dump(_clean(path)) for path in _named(root / "course", prefix)}
+    exercises = [e for e in catalog.exercises().values() if e.lab.startswith(prefix)]
+    with tempfile.TemporaryDirectory() as folder:
+        for lab in dict.fromkeys(exercise.lab for exercise in exercises):
+            name = content.lab_path("solutions", lab).relative_to(content.ROOT)
+            wanted[root / name] = _solved(root / name, [e for e in exercises if e.lab == lab])
+            files.write_atomically(Path(folder, name), wanted[root / name])
+        for day in sorted({exercise.day for exercise in exercises}):
+            _release(folder, f"day{day}")
+        for path in notebooks_in(Path(folder, "exercises")):
+            wanted[root / path.relative_to(folder)] = path.read_bytes()
+    return wanted
+
+
+def heading(exercise: Exercise, number: int) -> str:
+    rows = [
+        f"| {check.kind} | {check.points} | {HARDWARE[check.needs]} | {check.about} |"
+        for check in exercise.checks
+    ]
+    table = "\n".join(["| Check | Points | Runs on | Looks at |", "|:--|--:|:--|:--|", *rows])
+    return f"<!-- exercise {exercise.id} -->\n## {number}. {exercise.title}\n\n{table}"
+
+
+def _named(folder: Path, prefix: str) -> list[Path]:
+    return [path for path in notebooks_in(folder) if path.name.startswith(prefix)]
+
+
+def _clean(path: Path) -> NotebookNode:
+    try:
+        notebook: NotebookNode = nbformat.read(path, as_version=4)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Can't read {path}: {error}") from None
+    notebook.metadata = nbformat.from_dict(_METADATA)
+    for cell in notebook.cells:
+        cell.metadata = nbformat.from_dict({})
+        if cell.cell_type == "code":
+            cell.outputs, cell.execution_count = [], None
+    return notebook
+
+
+def _solved(path: Path, exercises: list[Exercise]) -> bytes:
+    notebook = _clean(path)
+
+    def only_cell(pattern: str, what: str) -> NotebookNode:
+        found: list[NotebookNode] = [c for c in notebook.cells if re.match(pattern, c.source)]
+        if len(found) != 1:
+            raise InputError(
+                f"{path} needs exactly one cell that begins `{what}`, not {len(found)}."
+            )
+        return found[0]
+
+    for number, exercise in enumerate(exercises, 1):
+        starts = (
+            f"<!-- exercise {exercise.id} -->",
+            f"%%answer {exercise.id}",
+            f'cutecamp.check("{exercise.id}")',
+        )
+        title, answer, test = (only_cell(rf"{re.escape(start)}(\s|$)", start) for start in starts)
+        title.source = heading(exercise, number)
+        answer.source = f"{starts[1]}\n{reference_text(exercise)}"
+        _mark(answer, exercise.id + ANSWER_SUFFIX, solution=True)
+        _mark(test, exercise.id, solution=False)
+        test.metadata.nbgrader.points = exercise.points
+    return _dump(notebook)
+
+
+def _mark(cell: NotebookNode, grade_id: str, solution: bool) -> None:
+    cell.id = grade_id
+    roles = {"solution": solution, "grade": not solution, "locked": not solution, "task": False}
+    cell.metadata.nbgrader = nbformat.from_dict(
+        {"grade_id": grade_id, "schema_version": 3, **roles}
+    )
+
+
+def _release(root: str, assignment: str) -> None:
+    config = Config()
+    configure(config)
+    config.CourseDirectory.root = root
+    config.CourseDirectory.assignment_id = assignment
+    config.GenerateAssignment.no_database = True
+    config.SaveCells.enabled = False
+    GenerateAssignment(coursedir=CourseDirectory(config=config), config=config).start()
+
+
+def _dump(notebook: NotebookNode) -> bytes:
+    return f"{nbformat.writes(notebook)}\n".encode()

@@ -1,0 +1,140 @@
+"""`cutecamp doctor`: what this machine can run and grade, and how to mend what is missing."""
+
+import platform
+import shutil
+import sysconfig
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from cutecamp import calibration, catalog
+from cutecamp.answer import Source
+from cutecamp.errors import Failure, NotMeasured
+from cutecamp.machine import Machine, Version, installed_version, this_machine
+from cutecamp.worker import forks
+from cutecamp.worker.session import START_SECONDS, Session
+
+FIRST_DRIVER = {12: 525, 13: 580}
+"""The oldest Linux driver for each major version of CUDA."""
+REINSTALL = "Run `make setup` in the checkout, or install cutecamp again in a fresh environment."
+_PROBES: dict[forks.Runtime, tuple[str, str]] = {
+    "triton": ("Triton", "import torch, triton"),
+    "cute": ("CuTe DSL", "import cutlass.cute, cutecamp_kernels"),
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    topic: str
+    text: str
+    remedy: str = ""
+    broken: bool = False
+
+
+def report() -> int:
+    """Print the findings. Returns 1 if something is broken; having no GPU is not that."""
+    machine = this_machine()
+    broken = False
+    for part in (_packages(), hardware(machine), _compilers(machine), _coverage(machine)):
+        for finding in part:
+            broken |= finding.broken
+            sign = "✘" if finding.broken else "!" if finding.remedy else "✔"
+            print(f"{sign} {finding.topic:<10} {finding.text}", flush=True)
+            for line in textwrap.wrap(finding.remedy, 85):
+                print(f"{'':13}{line}")
+    return int(broken)
+
+
+def hardware(machine: Machine) -> Iterator[Finding]:
+    card = machine.present
+    if card is None:
+        remedy = "Triton runs in its interpreter; CuTe DSL kernels are compiled but not run. "
+        remedy += (
+            "A driver is installed: see whether `nvidia-smi` lists a card and whether "
+            "CUDA_VISIBLE_DEVICES hides it."
+            if machine.driver_cuda
+            else "If there is an NVIDIA card, install its driver (under WSL, the Windows one)."
+        )
+        yield Finding("GPU", "none found", remedy)
+        return
+    text = f"{card.name}, compute capability {_dotted(card.capability)}"
+    if card.capability < (8, 0):
+        yield Finding("GPU", text, "The course needs 8.0 or later, so it will use the CPU.")
+        return
+    hopper = card.capability == (9, 0)
+    yield Finding(
+        "GPU", text, "" if hopper else "Hopper kernels need exactly 9.0: an H100 or H200."
+    )
+    if machine.torch_cuda is None:
+        yield Finding("Driver", "PyTorch is installed without CUDA", REINSTALL, broken=True)
+        return
+    supported, installed = _dotted(machine.driver_cuda), _dotted(machine.torch_cuda)
+    text = f"supports CUDA {supported}; CUDA {installed} is installed"
+    if machine.driver_is_recent:
+        yield Finding("Driver", text)
+        return
+    major = machine.torch_cuda[0]
+    version = f"version {FIRST_DRIVER[major]} or later" if major in FIRST_DRIVER else "the newest"
+    remedy = (
+        f"The driver is too old, so the GPU goes unused. Update it to {version}; on a rented "
+        f"machine, choose an image with CUDA {major}."
+    )
+    yield Finding("Driver", text, remedy, broken=True)
+
+
+def _packages() -> Iterator[Finding]:
+    yield Finding(
+        "Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}"
+    )
+    names = ("torch", "triton", "nvidia-cutlass-dsl", "numpy", "nbgrader", "jupyterlab")
+    versions = {name: installed_version(name) for name in names}
+    text = ", ".join(f"{name} {version or 'missing'}" for name, version in versions.items())
+    missing = None in versions.values()
+    yield Finding("Packages", text, REINSTALL if missing else "", broken=missing)
+    if _pair(versions["numpy"]) >= (2, 4) and _pair(versions["triton"]) < (3, 8):
+        remedy = "Run `pip install 'numpy<2.4'`."
+        yield Finding("NumPy", "this version breaks Triton's interpreter", remedy, broken=True)
+
+
+def _compilers(machine: Machine) -> Iterator[Finding]:
+    for runtime in _PROBES:
+        forks.warm(runtime)
+    on_gpu = machine.gpu is not None
+    for runtime, (topic, code) in _PROBES.items():
+        code += "; import torch; torch.ones(1, device='cuda')" if on_gpu else ""
+        try:
+            with Session(runtime, on_gpu) as session:
+                session.load([Source("the probe", code)], seconds=START_SECONDS)
+            yield Finding(topic, "loads in a worker")
+        except (Failure, NotMeasured) as error:
+            yield Finding(topic, str(error).splitlines()[0], REINSTALL, broken=True)
+    headers = Path(sysconfig.get_path("include"), "Python.h").is_file()
+    if on_gpu and not (headers and (shutil.which("gcc") or shutil.which("clang"))):
+        remedy = "Install them; on Debian or Ubuntu, `apt install gcc python3-dev`."
+        yield Finding("C compiler", "Triton needs one, and Python's headers", remedy, broken=True)
+
+
+def _coverage(machine: Machine) -> Iterator[Finding]:
+    checks = [(e.id, check) for e in catalog.exercises().values() for check in e.checks]
+    runnable = [(name, check) for name, check in checks if machine.can_run(check.needs)]
+    here, total = (sum(check.points for _, check in found) for found in (runnable, checks))
+    remedy = (
+        "The rest is `not measured`, never failed. `cutecamp check --pending` on an H100 adds it."
+    )
+    yield Finding(
+        "Grading", f"{here} of {total} points can be measured here", remedy * (here < total)
+    )
+    if machine.gpu and any(
+        check.kind == "speed" and not calibration.reference_figures(name, machine.gpu.card)
+        for name, check in runnable
+    ):
+        yield Finding("Speed", "this card has no pass marks yet", "Run `cutecamp bench` once.")
+
+
+def _dotted(version: Version | None) -> str:
+    return ".".join(map(str, version)) if version else "?"
+
+
+def _pair(version: str | None) -> tuple[int, ...]:
+    return tuple(int(part) for part in (version or "0").split(".")[:2] if part.isdigit())

@@ -1,0 +1,27 @@
+"""`cutecamp lab`: fill a workspace and open JupyterLab in it."""
+
+import os
+import sys
+from pathlib import Path
+
+from cutecamp import content
+from cutecamp.workspace import START_PAGE, Workspace
+
+
+def fill(workspace: Workspace, solutions: bool) -> None:
+    changes = workspace.fill(solutions)
+    added, updated = len(changes.added), len(changes.updated)
+    print(f"Workspace {workspace.root}: {added} files added, {updated} updated.")
+    for name in changes.kept:
+        print(f"Kept your {name}. This release's version is {content.ROOT / name}.")
+
+
+def launch(workspace: Workspace, jupyter_arguments: list[str]) -> None:
+    """Become JupyterLab."""
+    os.chdir(workspace.root)
+    os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    command = [sys.executable, "-m", "jupyterlab", f"--LabApp.default_url=/lab/tree/{START_PAGE}"]
+    if os.geteuid() == 0:  # As on most rented GPUs, where Jupyter would otherwise refuse to start.
+        command.append("--allow-root")
+    sys.stdout.flush()
+    os.execv(sys.executable, [*command, *jupyter_arguments])

@@ -1,0 +1,68 @@
+"""`cutecamp progress`: points so far, from the saved notebooks and the stored verdicts."""
+
+import sys
+from collections.abc import Iterable
+from itertools import groupby
+
+from cutecamp import catalog, grading
+from cutecamp.errors import InputError
+from cutecamp.machine import this_machine
+from cutecamp.notebook import cells
+from cutecamp.results import Result, Verdict
+from cutecamp.workspace import Workspace, notebooks_in
+
+BAR = 20
+
+
+def report(workspace: Workspace) -> None:
+    results = _results(workspace)
+    for day, group in groupby(results, lambda result: result.exercise.day):
+        verdicts = [verdict for result in group for verdict in result.verdicts]
+        score = sum(verdict.score for verdict in verdicts)
+        here = _points(filter(_measurable, verdicts))
+        filled = BAR * score // max(here, 1)
+        line = f"Day {day}  {'█' * filled}{'░' * (BAR - filled)}  {score} of {here} points"
+        if elsewhere := _points(verdicts) - here:
+            line += f"; {elsewhere} more not measured on this machine"
+        print(line)
+    print(f"\nNext: {_next_step(results)}")
+
+
+def _results(workspace: Workspace) -> list[Result]:
+    """The best result for each exercise, since a learner may keep copies of a lab."""
+    found = {
+        exercise.id: [grading.recall(exercise, cells.assemble([], ""), workspace.store)]
+        for exercise in catalog.exercises().values()
+    }
+    for path in notebooks_in(workspace.root):
+        try:
+            submission = cells.read(path)
+            for exercise in submission.exercises:
+                answer = submission.answer(exercise.id)
+                found[exercise.id].append(grading.recall(exercise, answer, workspace.store))
+        except InputError as error:
+            print(f"Warning: {error}", file=sys.stderr)
+    return [max(rs, key=lambda r: (r.score, r.status != "not_attempted")) for rs in found.values()]
+
+
+def _measurable(verdict: Verdict) -> bool:
+    return this_machine().can_run(verdict.check.needs) or verdict.status in ("passed", "failed")
+
+
+def _points(verdicts: Iterable[Verdict]) -> int:
+    return sum(verdict.check.points for verdict in verdicts)
+
+
+def _next_step(results: list[Result]) -> str:
+    for result in results:
+        exercise = result.exercise
+        lab = f"day{exercise.day}/{exercise.lab}.ipynb"
+        if result.status == "not_attempted":
+            return f"`{exercise.id}` in exercises/{lab}. Its lesson is course/{lab}."
+        if result.status == "failed":
+            return f"mend `{exercise.id}` in exercises/{lab}."
+        if any(v.status == "not_measured" and _measurable(v) for v in result.verdicts):
+            return f"check `{exercise.id}` in exercises/{lab}."
+    if any(result.unmeasured_points for result in results):
+        return "the rest needs a GPU that is not here. On one, run `cutecamp check --pending .`"
+    return "nothing. Every exercise has passed."

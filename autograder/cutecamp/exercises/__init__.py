@@ -1,0 +1,1 @@
+"""Exercise definitions, one module for each lab. `cutecamp.catalog` finds them."""

@@ -1,0 +1,1 @@
+"""Day 6: schedulers and the whole kernel."""

@@ -1,0 +1,56 @@
+"""Hashes of code that comments, docstrings, formatting and the Python version don't change."""
+
+import ast
+import hashlib
+from collections.abc import Iterable
+
+from cutecamp import content
+
+_FOLLOWED = ("answers.", "cutecamp_kernels.", "cutecamp.studies.")
+
+
+def of_sources(sources: Iterable[str]) -> str:
+    digest = hashlib.sha256()
+    for source in sources:
+        try:
+            text = _spell(ast.parse(source))
+        except (SyntaxError, ValueError, RecursionError):
+            text = source
+        digest.update(text.encode(errors="replace") + b"\0")
+    return digest.hexdigest()[:16]
+
+
+def of_module(name: str) -> str:
+    """Covers the module and every kernel, answer or study that it imports, however indirectly."""
+    sources: dict[str, str] = {}
+    waiting = [name]
+    while waiting:
+        module = waiting.pop()
+        if module not in sources and (path := content.module_path(module)):
+            sources[module] = path.read_text(encoding="utf-8")
+            waiting += [found for found in _imports(sources[module]) if found.startswith(_FOLLOWED)]
+    return of_sources(sources[module] for module in sorted(sources))
+
+
+def _imports(source: str) -> list[str]:
+    names = []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+    return names
+
+
+def _spell(node: object) -> str:
+    """Like `ast.dump`, less the empty fields, which differ from one Python to the next."""
+    if isinstance(node, list):
+        return f"[{','.join(_spell(item) for item in node if not _is_docstring(item))}]"
+    if isinstance(node, ast.AST):
+        fields = (f"{k}={_spell(v)}" for k, v in ast.iter_fields(node) if v not in (None, []))
+        return f"{type(node).__name__}({','.join(fields)})"
+    return repr(node)
+
+
+def _is_docstring(node: object) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)

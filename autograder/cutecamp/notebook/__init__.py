@@ -1,0 +1,1 @@
+"""Everything that knows about notebooks: their cells, the magics, the result card and nbgrader."""

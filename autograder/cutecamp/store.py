@@ -1,0 +1,41 @@
+"""A workspace's verdicts, one small file for each answer, named by the answer's fingerprint.
+
+An edit that is undone finds its verdicts again, and copying one workspace over another merges
+them.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from cutecamp import files
+from cutecamp.answer import Answer
+from cutecamp.exercise import Exercise, Kind
+from cutecamp.results import Verdict
+
+FORMAT_VERSION = 1
+_KEPT = ("status", "message", "gpu", "figures")
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Path
+
+    def load(self, exercise: Exercise, answer: Answer) -> dict[Kind, Verdict]:
+        saved = files.read_json(self._path(exercise, answer), FORMAT_VERSION, "checks")
+        return {
+            check.kind: Verdict(check, **{name: saved[check.kind][name] for name in _KEPT})
+            for check in exercise.checks
+            if check.kind in saved
+        }
+
+    def save(self, exercise: Exercise, answer: Answer, verdicts: Iterable[Verdict]) -> None:
+        checks = {
+            verdict.check.kind: {name: getattr(verdict, name) for name in _KEPT}
+            for verdict in verdicts
+            if verdict.status in ("passed", "failed")
+        }
+        files.write_json(self._path(exercise, answer), FORMAT_VERSION, {"checks": checks})
+
+    def _path(self, exercise: Exercise, answer: Answer) -> Path:
+        return self.folder / exercise.id / f"{answer.fingerprint}.json"

@@ -1,0 +1,107 @@
+"""The worker process: holds one answer, and runs the tasks that the grader names."""
+
+import ctypes
+import faulthandler
+import io
+import os
+import pkgutil
+import resource
+import signal
+import socket
+import sys
+import types
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NoReturn
+
+from cutecamp.errors import Failure
+from cutecamp.worker import tracebacks, wire
+
+MEMORY_LIMIT = 8 * 2**30
+SHOW_STACK = signal.SIGUSR1
+STACK_FILE = "stack.txt"
+
+answer = types.ModuleType("answer")
+"""The namespace of the learner's code."""
+labels: dict[str, str] = {}
+"""What to call each of the learner's files, by path."""
+
+_channel: io.BufferedRWPair | None = None
+_compiling = 0
+
+
+def main(channel: int, output: int) -> NoReturn:
+    global _channel
+    try:
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+        sys.stdout = sys.stderr = io.TextIOWrapper(
+            io.FileIO(1, "w"), "utf-8", "replace", write_through=True
+        )
+        # RLIMIT_AS would break CUDA, which reserves far more address space than it uses.
+        hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
+        limit = MEMORY_LIMIT if hard == resource.RLIM_INFINITY else min(MEMORY_LIMIT, hard)
+        resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        _channel = socket.socket(fileno=channel).makefile("rwb")
+        while header := _channel.read(wire.HEADER.size):
+            body = _channel.read(wire.frame_size(header) - len(header))
+            _serve(*wire.decode(bytearray(header) + body))
+    finally:
+        os._exit(0)
+
+
+def start(folder: str, on_gpu: bool) -> None:
+    os.chdir(folder)
+    if not on_gpu:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        os.environ["CUTE_DSL_ARCH"] = "sm_90a"
+    stack = os.open(STACK_FILE, os.O_WRONLY | os.O_CREAT)
+    faulthandler.enable(stack, all_threads=False)
+    faulthandler.register(SHOW_STACK, stack, all_threads=False)
+    sys.modules[answer.__name__] = answer
+
+
+def load(files: dict[str, str], defines: tuple[str, ...]) -> None:
+    """Run each file in `answer`. Both compilers read a kernel's source back from its file."""
+    labels.update(files)
+    for path in files:
+        answer.__file__ = path
+        exec(compile(Path(path).read_bytes(), path, "exec", dont_inherit=True), vars(answer))
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        torch.cuda.synchronize()  # A kernel's errors and prints arrive only then.
+    for name in defines:
+        if not callable(getattr(answer, name, None)):
+            raise Failure(
+                f"The answer does not define a function `{name}`. It is missing or misspelled: "
+                "the grader looks for exactly that name."
+            )
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    """Time spent in here counts against the compiler's deadline, not the answer's."""
+    global _compiling
+    _compiling += 1
+    _send(wire.encode({"compiling": True}))
+    try:
+        yield
+    finally:
+        _compiling -= 1
+        _send(wire.encode({"compiling": _compiling > 0}))
+
+
+def _serve(task: str, arguments: dict[str, Any]) -> None:
+    try:
+        reply = wire.encode({"value": pkgutil.resolve_name(task)(**arguments)})
+    except BaseException as error:
+        reply = wire.encode({"error": tracebacks.describe(error, labels)})
+    ctypes.CDLL(None).fflush(None)  # What native code printed.
+    _send(reply)
+
+
+def _send(frame: bytes) -> None:
+    if _channel is not None:
+        _channel.write(frame)
+        _channel.flush()

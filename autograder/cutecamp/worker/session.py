@@ -1,0 +1,206 @@
+"""The grader's side of one worker process. Whatever the answer does, a call ends in time."""
+
+import os
+import re
+import selectors
+import signal
+import socket
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any, Self
+
+from cutecamp.answer import Source
+from cutecamp.errors import Failure, NotMeasured
+from cutecamp.worker import forks, job, tracebacks, wire
+
+RUN_SECONDS = 20.0
+COMPILE_SECONDS = 180.0
+START_SECONDS = 300.0
+OUTPUT_LIMIT = 2**20
+OUTPUT_SHOWN = 6000
+MESSAGE_LIMIT = 2**31
+
+
+class Session:
+    """A context manager. `call` raises `Failure` for an error, a crash, a hang or a flood."""
+
+    def __init__(self, runtime: forks.Runtime, on_gpu: bool) -> None:
+        self._runtime, self._on_gpu = runtime, on_gpu
+        self._labels: dict[str, str] = {}
+        self._printed = bytearray()
+        self._received = bytearray()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self._folder = Path(
+                stack.enter_context(
+                    tempfile.TemporaryDirectory(prefix="cutecamp-", ignore_cleanup_errors=True)
+                )
+            )
+            self._connect(stack)
+            try:
+                self.call(
+                    "cutecamp.worker.job:start",
+                    seconds=START_SECONDS,
+                    folder=str(self._folder),
+                    on_gpu=self._on_gpu,
+                )
+            except Failure as failure:
+                raise NotMeasured(
+                    f"The grader's worker did not start; run `cutecamp doctor`. ({failure})"
+                ) from None
+            self._cleanup = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    @property
+    def output(self) -> str:
+        """The start of what the worker has printed, natively or from Python."""
+        text = self._printed[:OUTPUT_SHOWN].decode(errors="replace")
+        for path, label in self._labels.items():
+            text = text.replace(path, label)
+        more = len(self._printed) - OUTPUT_SHOWN
+        return text + (f"\n… and {more:,} more bytes\n" if more > 0 else "")
+
+    def load(
+        self, sources: Sequence[Source], defines: tuple[str, ...] = (), seconds: float | None = None
+    ) -> None:
+        files = {}
+        for number, source in enumerate(sources, len(self._labels)):
+            path = self._folder / f"cell_{number}.py"
+            path.write_text(source.text, encoding="utf-8", errors="replace")
+            files[str(path)] = source.label
+        self._labels |= files
+        self.call("cutecamp.worker.job:load", seconds=seconds, files=files, defines=defines)
+
+    def call(self, task: str, /, *, seconds: float | None = None, **arguments: Any) -> Any:
+        """Run `module:function` in the worker. Compiling has a deadline of its own."""
+        with suppress(OSError):  # If the worker is gone, `_receive` finds out how it ended.
+            self._channel.sendall(wire.encode((task, arguments)))
+        allowed = {False: seconds or RUN_SECONDS, True: COMPILE_SECONDS}
+        left, compiling = dict(allowed), False
+        while True:
+            began = time.monotonic()
+            message = self._receive(began + left[compiling])
+            left[compiling] -= time.monotonic() - began
+            if message is None:
+                raise Failure(self._timed_out(allowed[compiling], compiling))
+            if "value" in message:
+                return message["value"]
+            if "compiling" not in message:
+                raise Failure(str(message.get("error")))
+            compiling = bool(message["compiling"])
+
+    def _connect(self, stack: ExitStack) -> None:
+        ours, theirs = zip(*(socket.socketpair() for _ in range(2)), strict=True)
+        self._channel, self._lifeline = (stack.enter_context(end) for end in ours)
+        self._output, output_end = os.pipe()
+        stack.callback(os.close, self._output)
+        os.set_blocking(self._output, False)
+        self._channel.settimeout(RUN_SECONDS)
+        self._lifeline.settimeout(5)
+        with theirs[0], theirs[1], os.fdopen(output_end, "wb"):
+            forks.request(
+                self._runtime, "job", [theirs[0].fileno(), output_end, theirs[1].fileno()]
+            )
+        self._selector = stack.enter_context(selectors.DefaultSelector())
+        self._selector.register(self._channel, selectors.EVENT_READ)
+        self._selector.register(self._output, selectors.EVENT_READ)
+        stack.callback(self._stop)
+
+    def _stop(self) -> int | None:
+        """Kill the worker if it still runs, and wait for its exit code: the GPU is then free."""
+        try:
+            self._lifeline.shutdown(socket.SHUT_WR)
+            return int(self._lifeline.recv(16))
+        except (OSError, ValueError):
+            return None
+
+    def _receive(self, deadline: float) -> dict[str, Any] | None:
+        while (message := self._next_message()) is None:
+            if (remaining := deadline - time.monotonic()) <= 0:
+                return None
+            for key, _ in self._selector.select(remaining):
+                if key.fileobj is self._channel:
+                    self._read_channel()
+            self._read_output()
+        return message
+
+    def _read_channel(self) -> None:
+        try:
+            data = self._channel.recv(2**22)
+        except OSError:
+            data = b""
+        if not data:
+            self._read_output()
+            raise Failure(self._died())
+        self._received += data
+
+    def _read_output(self) -> None:
+        with suppress(BlockingIOError):
+            while data := os.read(self._output, 2**16):
+                self._printed += data
+                if len(self._printed) > OUTPUT_LIMIT:
+                    raise Failure(
+                        f"The answer printed too much output (over {OUTPUT_LIMIT // 2**20} MiB) "
+                        "and was stopped. Remove the print, or let only one program or thread "
+                        "reach it."
+                    )
+
+    def _next_message(self) -> dict[str, Any] | None:
+        if len(self._received) < wire.HEADER.size:
+            return None
+        size = wire.frame_size(self._received)
+        if len(self._received) < size <= MESSAGE_LIMIT:
+            return None
+        frame, self._received = self._received, self._received[size:]
+        with suppress(ValueError):
+            if size <= MESSAGE_LIMIT and isinstance(message := wire.decode(frame), dict):
+                return message
+        raise Failure("The answer's process sent the grader something unreadable.")
+
+    def _timed_out(self, seconds: float, compiling: bool) -> str:
+        with suppress(OSError):
+            self._lifeline.send(b"?")
+        time.sleep(0.3)
+        if compiling:
+            what = f"Compiling timed out after {seconds:.0f} s. Is a huge loop being unrolled?"
+        elif where := self._where():
+            what = f"The answer timed out after {seconds:.0f} s. Is there an endless loop?"
+            return "\n".join([f"{what} It was at", *where])
+        else:
+            what = (
+                f"The answer timed out after {seconds:.0f} s. In a kernel, suspect an endless "
+                "loop, or a barrier that not every thread reaches."
+            )
+        return what
+
+    def _died(self) -> str:
+        with suppress(OSError):  # Let it end by itself, so that the exit code is its own.
+            self._lifeline.recv(1, socket.MSG_PEEK)
+        code = self._stop()
+        if code is None or code >= 0:
+            return (
+                f"The answer's process exited (code {code}) before it had finished. "
+                "An answer must return; remove any call of `os._exit`."
+            )
+        cause = {
+            signal.SIGSEGV: "it touched memory that is not its own",
+            signal.SIGABRT: "native code aborted; its last words are in the output",
+            signal.SIGKILL: "it was killed, probably for using too much memory",
+        }.get(signal.Signals(-code), signal.strsignal(-code))
+        return "\n".join([f"The answer's process crashed: {cause}.", *self._where()])
+
+    def _where(self) -> list[str]:
+        """The learner's lines in the stack that the worker dumped when it crashed or was asked."""
+        try:
+            dump = (self._folder / job.STACK_FILE).read_text(errors="replace")
+        except OSError:
+            return []
+        places = [(path, int(line)) for path, line in re.findall(r'File "(.*)", line (\d+)', dump)]
+        return tracebacks.point_at(reversed(places), self._labels)

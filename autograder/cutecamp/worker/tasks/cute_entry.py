@@ -1,0 +1,47 @@
+"""Running and compiling a CuTe DSL answer: a `@cute.jit` entry that takes tensors and a stream."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+
+from cutecamp.errors import Failure
+from cutecamp.worker import job
+from cutecamp.worker.tasks.tensors import Arguments, Buffer
+from cutecamp_kernels.launch import CompiledEntry, TensorType
+from cutecamp_tools.compiled import CompiledKernel
+
+
+def bind(entry: str, arguments: Arguments, tune: bool) -> Callable[..., None]:
+    """One compilation serves every call with the same types, whatever the sizes."""
+    return _compile(entry, _types(arguments), "")
+
+
+def build(entry: str, arguments: Arguments, arch: str) -> Iterator[list[CompiledKernel]]:
+    options = f"--gpu-arch {arch} --keep-ptx --keep-cubin --dump-dir {Path.cwd()}"
+    compiled = _compile(entry, _types(arguments), options).compiled
+    yield [CompiledKernel(compiled.__ptx__, compiled.__cubin__)]
+
+
+@cache
+def _compile(entry: str, types: tuple[TensorType | type, ...], options: str) -> CompiledEntry:
+    with job.compiling():
+        compiled = CompiledEntry(getattr(job.answer, entry), types, options)
+    if not compiled.compiled.kernel_info:
+        raise Failure(
+            f"`{entry}` launches no kernel. Calling a `@cute.kernel` only prepares it: "
+            "`.launch(...)` on the result starts it."
+        )
+    return compiled
+
+
+def _types(arguments: Arguments) -> tuple[TensorType | type, ...]:
+    return tuple(
+        _tensor_type(item) if isinstance(item, Buffer) else type(item) for item in arguments.items
+    )
+
+
+def _tensor_type(buffer: Buffer) -> TensorType:
+    view = buffer.view
+    if buffer.alignment is None:
+        return TensorType(view.dtype, view.ndim, None, view.itemsize)
+    return TensorType(view.dtype, view.ndim, view.stride().index(1), buffer.alignment)

@@ -1,0 +1,1 @@
+"""Figures and CPU models that the lessons and the checks share."""
