@@ -37,5 +37,12 @@ class Store:
         }
         files.write_json(self._path(exercise, answer), FORMAT_VERSION, {"checks": checks})
 
+    def best_ratio(self, exercise: Exercise) -> float | None:
+        """The highest speed that any correct answer to this exercise has reached."""
+        paths = (self.folder / exercise.id).glob("*.json")
+        saved = (files.read_json(path, FORMAT_VERSION, "checks") for path in paths)
+        ratios = (checks.get("speed", {}).get("figures", {}).get("ratio") for checks in saved)
+        return max(filter(None, ratios), default=None)
+
     def _path(self, exercise: Exercise, answer: Answer) -> Path:
         return self.folder / exercise.id / f"{answer.fingerprint}.json"

@@ -36,6 +36,8 @@ class SpeedCheck(Check):
     flops: int | None = None
     previous: str | None = None
     """The exercise one rung down, if speed is what separates the two. It has the same entry."""
+    rung: str | None = None
+    """Its name on the ladder chart, if it races cuBLAS at 4096³."""
 
     def mark(self, exercise_id: str, card: str) -> float | None:
         """The ratio needed to pass on this card, if the reference has been timed on it."""

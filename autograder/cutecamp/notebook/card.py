@@ -76,7 +76,8 @@ def _row(verdict: Verdict) -> str:
         )
     return (
         "<div style='display:flex;gap:1em;margin-top:.5em'><div style='flex:0 0 9em'>"
-        f"{_sign(verdict.status)} <b>{verdict.check.kind}</b> {verdict.score}/{verdict.check.points}<br>"
+        f"{_sign(verdict.status)} <b>{verdict.check.kind}</b> "
+        f"{verdict.score}/{verdict.check.points}<br>"
         f"<small>{wording.status(verdict.status)}</small></div>"
         f"<div style='min-width:0'>{body}</div></div>"
     )

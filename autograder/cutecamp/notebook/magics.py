@@ -12,6 +12,7 @@ from IPython.core.error import UsageError
 from IPython.core.getipython import get_ipython
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.magic import Magics, cell_magic, line_magic, magics_class
+from IPython.display import Image, display
 
 from cutecamp import catalog, gpu_lock, grading, screening
 from cutecamp.answer import Source
@@ -25,9 +26,6 @@ from cutecamp.results import Result, Verdict
 from cutecamp.worker import forks
 from cutecamp.worker.session import Session
 from cutecamp.workspace import Workspace
-
-CELL_SECONDS = 120.0
-"""For a `%%worker` cell, whose compiling is not timed apart."""
 
 
 @magics_class
@@ -86,8 +84,12 @@ class CourseMagics(Magics):
                 return
             sources += answer.sources
         sources.append(Source.from_cell("this cell", cell))
-        output, error = _try(sources, _runtime_of(sources, options.compile), CELL_SECONDS)
-        print(output, end="")
+        shown, error = _try(sources, _runtime_of(sources, options.compile), interactive=True)
+        for part in shown:
+            if isinstance(part, bytes):
+                display(Image(part))
+            else:
+                print(part, end="", flush=True)
         if error:
             print(error, file=sys.stderr)
 
@@ -107,6 +109,15 @@ class CourseMagics(Magics):
             progress.report(workspace)
         else:
             print("Progress is kept in a workspace. `cutecamp lab` makes one.")
+
+    @line_magic
+    def ladder(self, line: str) -> None:
+        """Your rungs of the GEMM, beside the reference's and cuBLAS."""
+        from cutecamp import ladder
+
+        workspace = Workspace.around(Path.cwd())
+        if not _nbgrader_mode():
+            display(ladder.draw(workspace.store if workspace else None))
 
     def check(self, exercise_id: str, seed: int | None) -> float:
         exercise, mode = _exercise(exercise_id), _nbgrader_mode()
@@ -139,7 +150,7 @@ class CourseMagics(Magics):
 
     def _define(self, sources: Sequence[Source], runtime: forks.Runtime) -> None:
         """Run the last source in the notebook too, once a worker has survived it."""
-        _, error = _try(sources, runtime, None)
+        _, error = _try(sources, runtime, interactive=False)
         if error:
             print(error, file=sys.stderr)
             return
@@ -194,14 +205,17 @@ def _runtime_of(sources: Sequence[Source], compile_only: bool) -> forks.Runtime:
 
 
 def _try(
-    sources: Sequence[Source], runtime: forks.Runtime, seconds: float | None
-) -> tuple[str, str | None]:
-    """What the sources print in a worker, and what went wrong, if anything."""
+    sources: Sequence[Source], runtime: forks.Runtime, interactive: bool
+) -> tuple[list[str | bytes], str | None]:
+    """What the sources print and display in a worker, and what went wrong, if anything."""
     gpu = this_machine().gpu
-    session = Session(runtime, gpu is not None)
+    turn = gpu_lock.shared(gpu, quietly) if gpu and interactive else nullcontext()
     try:
-        with session, gpu_lock.shared(gpu, quietly) if gpu and seconds else nullcontext():
-            session.load(sources, seconds=seconds)
-    except (Failure, NotMeasured) as error:
-        return session.output, str(error)
-    return session.output, None
+        with Session(runtime, gpu is not None) as session, turn:
+            try:
+                session.load(sources, interactive=interactive)
+            except Failure as failure:
+                return session.displays, str(failure)
+            return session.displays, None
+    except NotMeasured as reason:
+        return [], str(reason)

@@ -1,5 +1,6 @@
 """The worker process: holds one answer, and runs the tasks that the grader names."""
 
+import ast
 import ctypes
 import faulthandler
 import io
@@ -16,7 +17,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from cutecamp.errors import Failure
-from cutecamp.worker import tracebacks, wire
+from cutecamp.worker import displays, tracebacks, wire
 
 MEMORY_LIMIT = 8 * 2**30
 SHOW_STACK = signal.SIGUSR1
@@ -61,14 +62,18 @@ def start(folder: str, on_gpu: bool) -> None:
     faulthandler.enable(stack, all_threads=False)
     faulthandler.register(SHOW_STACK, stack, all_threads=False)
     sys.modules[answer.__name__] = answer
+    vars(answer)["display"] = displays.display
 
 
-def load(files: dict[str, str], defines: tuple[str, ...]) -> None:
+def load(files: dict[str, str], defines: tuple[str, ...], interactive: bool) -> None:
     """Run each file in `answer`. Both compilers read a kernel's source back from its file."""
     labels.update(files)
     for path in files:
         answer.__file__ = path
-        exec(compile(Path(path).read_bytes(), path, "exec", dont_inherit=True), vars(answer))
+        tree = ast.parse(Path(path).read_bytes(), path)
+        if interactive and path == list(files)[-1]:
+            tree = displays.showing_last_value(tree)
+        exec(compile(tree, path, "exec", dont_inherit=True), vars(answer))
     if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
         torch.cuda.synchronize()  # A kernel's errors and prints arrive only then.
     for name in defines:

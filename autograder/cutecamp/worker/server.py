@@ -17,7 +17,7 @@ _IMPORTS = {
     "torch": ["cutecamp.worker.tasks.kernels"],
     "interpreter": ["cutecamp.worker.tasks.triton_entry"],
     "triton": ["cutecamp.worker.tasks.triton_entry"],
-    "cute": ["cutecamp.worker.tasks.cute_entry", "cutecamp_kernels"],
+    "cute": ["cutecamp.worker.tasks.cute_entry", "cutecamp_kernels", "cutecamp_tools.style"],
 }
 
 

@@ -14,10 +14,12 @@ from typing import Any, Self
 
 from cutecamp.answer import Source
 from cutecamp.errors import Failure, NotMeasured
-from cutecamp.worker import forks, job, tracebacks, wire
+from cutecamp.worker import displays, forks, job, tracebacks, wire
 
 RUN_SECONDS = 20.0
 COMPILE_SECONDS = 180.0
+CELL_SECONDS = 120.0
+"""For a `%%worker` cell, whose compiling is not timed apart."""
 START_SECONDS = 300.0
 OUTPUT_LIMIT = 2**20
 OUTPUT_SHOWN = 6000
@@ -67,16 +69,32 @@ class Session:
         more = len(self._printed) - OUTPUT_SHOWN
         return text + (f"\n… and {more:,} more bytes\n" if more > 0 else "")
 
+    @property
+    def displays(self) -> list[str | bytes]:
+        """`output`, with the PNG images that the worker displayed in their places."""
+        return displays.split(self.output, self._folder)
+
     def load(
-        self, sources: Sequence[Source], defines: tuple[str, ...] = (), seconds: float | None = None
+        self,
+        sources: Sequence[Source],
+        defines: tuple[str, ...] = (),
+        seconds: float | None = None,
+        interactive: bool = False,
     ) -> None:
+        """Run these in the worker. If `interactive`, the last is a notebook's cell."""
         files = {}
         for number, source in enumerate(sources, len(self._labels)):
             path = self._folder / f"cell_{number}.py"
             path.write_text(source.text, encoding="utf-8", errors="replace")
             files[str(path)] = source.label
         self._labels |= files
-        self.call("cutecamp.worker.job:load", seconds=seconds, files=files, defines=defines)
+        self.call(
+            "cutecamp.worker.job:load",
+            seconds=CELL_SECONDS if interactive else seconds,
+            files=files,
+            defines=defines,
+            interactive=interactive,
+        )
 
     def call(self, task: str, /, *, seconds: float | None = None, **arguments: Any) -> Any:
         """Run `module:function` in the worker. Compiling has a deadline of its own."""

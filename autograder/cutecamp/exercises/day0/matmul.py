@@ -144,6 +144,7 @@ EXERCISES = [
                 points=2,
                 about="time beside cuBLAS at 4096³",
                 goal=0.30,
+                rung="first matmul",
                 advice="Small tiles reload the same data. Try 64 × 64 × 32, with `tl.dot`.",
             ),
         ),

@@ -158,6 +158,7 @@ EXERCISES = [
                 points=4,
                 about="time beside cuBLAS at 4096³; the mark is midway from lab 0.2's reference",
                 goal=0.65,
+                rung="tuned matmul",
                 previous="triton-matmul",
                 advice="Offer larger tiles, 128 × 128 and up, with three or four stages.",
             ),

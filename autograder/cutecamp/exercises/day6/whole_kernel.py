@@ -5,31 +5,12 @@ from collections.abc import Iterator
 from numpy.random import Generator
 
 from cutecamp.checks.build import BuildCheck, Instruction
-from cutecamp.checks.compare import Expected
+from cutecamp.checks.gemm import gemm_case, race_with_cublas, reference
 from cutecamp.checks.kernel import KernelCheck
-from cutecamp.checks.matmul import product
-from cutecamp.checks.operands import Array, Case, Operand
-from cutecamp.checks.speed import SpeedCheck
+from cutecamp.checks.operands import Case
 from cutecamp.exercise import Exercise, Study
 
 LAB = "6.3-the-whole-kernel"
-SIDE = 4096
-
-
-def gemm_case(
-    label: str,
-    size: tuple[int, int, int],
-    suspect: str = "",
-    dtype: str = "float16",
-    k_major: bool = True,
-) -> Case:
-    m, n, k = size
-    a, b = (
-        Operand(name, (rows, k), dtype, strides=None if k_major else (1, rows), alignment=16)
-        for name, rows in (("mA", m), ("mB", n))
-    )
-    d = Operand("mD", (m, n), dtype, "out", alignment=16)
-    return Case(f"{label} (M = {m}, N = {n}, K = {k})", (a, b, d), suspect)
 
 
 def gemm_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
@@ -50,10 +31,6 @@ def gemm_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
     yield gemm_case(
         "BF16, MN-major", (m, n, k), "a type or a layout is assumed.", "bfloat16", False
     )
-
-
-def reference(a: Array, b: Array) -> dict[str, Expected]:
-    return {"mD": product(a, b.T)}
 
 
 EXERCISES = [
@@ -114,17 +91,11 @@ EXERCISES = [
                     ),
                 ),
             ),
-            SpeedCheck(
+            race_with_cublas(
                 points=4,
-                about="time beside cuBLAS at 4096³",
                 needs="sm90",
-                entry="gemm",
-                case=Case(f"{SIDE}³", gemm_case("", (SIDE, SIDE, SIDE)).arguments),
-                reference=reference,
-                baseline="cutecamp.worker.tasks.baselines:gemm",
-                baseline_name="cuBLAS",
                 goal=0.97,
-                flops=2 * SIDE**3,
+                rung="the whole kernel",
                 advice="Give the scheduler every SM, and keep the default configuration.",
             ),
         ),

@@ -1,0 +1,1 @@
+"""Day 1: layouts and atoms."""
