@@ -1,0 +1,23 @@
+# docs/setup.md describes each target. ARGS goes to `cutecamp lab`, pytest or uv.
+BIN := .venv/bin
+
+.PHONY: setup lab test lint lock
+
+setup:
+	@sh scripts/install.sh
+
+lab: setup
+	$(BIN)/cutecamp lab $(ARGS)
+
+test: setup
+	$(BIN)/python -m pytest -n auto --maxprocesses=4 --dist=worksteal $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/cutecamp build --check
+
+lock:
+	uv pip compile --quiet pyproject.toml --extra dev --universal --python-version 3.11 \
+		--no-annotate --custom-compile-command 'make lock' -o requirements.lock $(ARGS)
