@@ -73,17 +73,20 @@ class SpeedCheck(Check):
         ours: list[float] = []
         theirs: list[float] = []
         with attempt.session() as session:
-            attempt.progress("compiling and tuning")
-            # `autotune` times kernels too, so it also needs the GPU to itself.
-            with gpu_lock.exclusive(gpu, attempt.progress):
+            attempt.progress("compiling")
+            with gpu_lock.shared(gpu, attempt.progress):
                 session.call(
-                    f"{TASKS}:start_race",
+                    f"{TASKS}:prepare_race",
                     seconds=TIMING_SECONDS,
                     language=attempt.exercise.language,
                     entry=self.entry,
                     sent=call.message(),
                     baseline=self.baseline,
                 )
+            # `autotune` times kernels in the first call, so that too needs the GPU to itself.
+            with gpu_lock.exclusive(gpu, attempt.progress):
+                attempt.progress("tuning")
+                session.call(f"{TASKS}:start_race", seconds=TIMING_SECONDS)
                 for _ in range(MAX_MEASUREMENTS):
                     attempt.progress(f"timing against {self.baseline_name}")
                     rounds = session.call(f"{TASKS}:race_rounds", seconds=TIMING_SECONDS)

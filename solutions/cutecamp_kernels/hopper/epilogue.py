@@ -48,7 +48,7 @@ class TmaStoreEpilogue:
 
     @property
     def dtype(self) -> type[cutlass.Numeric]:
-        return self.atom.value_type
+        return self.atom.value_type  # type: ignore[no-any-return]
 
     def allocate(self, smem: SmemAllocator) -> cute.Tensor:
         layout = self.smem_layout

@@ -43,7 +43,7 @@ class TmaOperand:
 
     @property
     def dtype(self) -> type[cutlass.Numeric]:
-        return self.atom.value_type
+        return self.atom.value_type  # type: ignore[no-any-return]
 
     def stage_bytes(self) -> int:
         return int(cute.size_in_bytes(self.dtype, cute.slice_(self.smem_layout, (None, None, 0))))

@@ -10,13 +10,14 @@ import torch
 
 from cutecamp.worker import job
 from cutecamp.worker.tasks.tensors import Arguments, Storages, distinct
-from cutecamp.worker.tasks.timer import Race, copies_needed
+from cutecamp.worker.tasks.timer import Contenders, Race, copies_needed
 from cutecamp_tools.compiled import CompiledKernel
 
 GPU_RUNS = 3
 """A race seldom ends the same way three times."""
 
 _variants: Iterator[list[CompiledKernel]]
+_contenders: Contenders
 _race: Race
 _sets: list[Arguments]
 
@@ -53,8 +54,9 @@ def next_build() -> list[dict[str, Any]] | None:
     return [{"ptx": k.ptx, "stack": k.stack_bytes, "shared": k.shared_bytes} for k in kernels]
 
 
-def start_race(language: str, entry: str, sent: list[Any], baseline: str) -> None:
-    global _race, _sets
+def prepare_race(language: str, entry: str, sent: list[Any], baseline: str) -> None:
+    """All that needs no quiet GPU."""
+    global _contenders, _sets
     first = _on_gpu(sent)
     _sets = [first, *(first.copy() for _ in range(copies_needed(first.values) - 1))]
     # Until `race_outputs`, the inputs are not the grader's: a remembered result will be wrong.
@@ -62,8 +64,14 @@ def start_race(language: str, entry: str, sent: list[Any], baseline: str) -> Non
         for buffer in arguments.buffers:
             buffer.view.copy_(buffer.view.roll(shift, 0))
     function = _language(language).bind(entry, first, tune=True)
-    contenders = {"answer": function, "baseline": pkgutil.resolve_name(baseline)}
-    _race = Race(contenders, [arguments.values for arguments in _sets])
+    _contenders = {"answer": function, "baseline": pkgutil.resolve_name(baseline)}
+    _contenders["baseline"](*first.values)
+    torch.cuda.synchronize()
+
+
+def start_race() -> None:
+    global _race
+    _race = Race(_contenders, [arguments.values for arguments in _sets])
 
 
 def race_rounds() -> dict[str, list[float]]:
