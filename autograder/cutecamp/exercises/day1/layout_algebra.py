@@ -1,0 +1,111 @@
+"""Lab 1.1: layout algebra."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.random import Generator
+
+from cutecamp.checks.build import BuildCheck, Instruction
+from cutecamp.checks.compare import Expected
+from cutecamp.checks.kernel import KernelCheck
+from cutecamp.checks.operands import Array, Case, Operand
+from cutecamp.checks.speed import SpeedCheck
+from cutecamp.exercise import Exercise, Study
+
+LAB = "1.1-layout-algebra"
+
+VECTOR_ADVICE = (
+    "Divide by a tile of 8 neighbours in a row, slice out one tile, and move it whole: `.load()` "
+    "it, or assign to it. Indexing element by element gives 16-bit accesses."
+)
+
+
+def add_case(
+    label: str, m: int, n: int, suspect: str = "", gaps: tuple[int, int, int] = (0, 0, 0)
+) -> Case:
+    a, b, c = ((n + gap, 1) for gap in gaps)
+    operands = (
+        Operand("mA", (m, n), strides=a, alignment=16),
+        Operand("mB", (m, n), strides=b, alignment=16),
+        Operand("mC", (m, n), role="out", strides=c, alignment=16),
+    )
+    return Case(f"{label} ({m} × {n})", operands, suspect)
+
+
+def add_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
+    m, n = 101 + 2 * int(rng.integers(50)), 8 * (11 + 2 * int(rng.integers(20)))
+    edge = "the last block has threads to spare. Round the grid up, and test `i`."
+    yield add_case("whole blocks", 32, 256, "each thread must take a vector of its own.")
+    yield add_case("a wide matrix", 4, 1024, "`i` is split by the wrong one of the two sizes.")
+    yield add_case("a partial block", m, n, edge)
+    yield add_case("one vector", 1, 8, edge)
+    yield add_case("gaps between rows", m, n, "each tensor has its own row stride.", (8, 24, 16))
+    yield add_case("many waves", 2000 + m, 1000 + n, "the grid is too small.")
+
+
+def add_reference(a: Array, b: Array) -> dict[str, Expected]:
+    return {"mC": Expected((a + b).astype(np.float16).astype(np.float32))}
+
+
+EXERCISES = [
+    Exercise(
+        id="vector-add",
+        title="An elementwise kernel, 128 bits at a time",
+        lab=LAB,
+        language="cute",
+        solution="answers.day1.vector_add",
+        defines=("add",),
+        checks=(
+            KernelCheck(
+                points=5,
+                about="tiny, ragged and large matrices; gaps between rows",
+                needs="sm80",
+                entry="add",
+                cases=add_cases,
+                reference=add_reference,
+            ),
+            BuildCheck(
+                points=2,
+                about="128-bit loads and stores; a bounds test",
+                entry="add",
+                case=add_case("any shape", 8, 64),
+                arch="sm_80",
+                instructions=(
+                    Instruction(
+                        "128-bit loads", r"ld\.global\S*\.(v4\.b32|v2\.b64)", VECTOR_ADVICE
+                    ),
+                    Instruction(
+                        "128-bit stores", r"st\.global\S*\.(v4\.b32|v2\.b64)", VECTOR_ADVICE
+                    ),
+                    Instruction(
+                        "bounds test", r"@!?%p\d+\s+bra", "The last block may reach past the end."
+                    ),
+                ),
+            ),
+            SpeedCheck(
+                points=3,
+                about="time beside `torch.add` at 4096 × 4096",
+                needs="sm80",
+                entry="add",
+                case=add_case("FP16", 4096, 4096),
+                reference=add_reference,
+                baseline="cutecamp.worker.tasks.elementwise:add",
+                baseline_name="PyTorch",
+                goal=0.95,
+                advice=(
+                    "Do neighbouring threads take neighbouring vectors of one row? A single "
+                    "integer as a coordinate goes down the columns."
+                ),
+            ),
+        ),
+    ),
+]
+
+STUDIES = [
+    Study(
+        name="copy-layouts",
+        task="cutecamp.studies.layouts:copy_layouts",
+        language="cute",
+        needs="sm80",
+    )
+]
