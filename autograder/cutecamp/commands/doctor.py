@@ -1,7 +1,9 @@
 """`cutecamp doctor`: what this machine can run and grade, and how to mend what is missing."""
 
+import os
 import platform
 import shutil
+import sys
 import sysconfig
 import textwrap
 from collections.abc import Iterator
@@ -17,7 +19,7 @@ from cutecamp.worker.session import START_SECONDS, Session
 
 FIRST_DRIVER = {12: 525, 13: 580}
 """The oldest Linux driver for each major version of CUDA."""
-REINSTALL = "Run `make setup` in the checkout, or install cutecamp again in a fresh environment."
+REINSTALL = "Install cutecamp in a fresh environment: in a checkout, `rm -r .venv; make setup`."
 _PROBES: dict[forks.Runtime, tuple[str, str]] = {
     "triton": ("Triton", "import torch, triton"),
     "cute": ("CuTe DSL", "import cutlass.cute, cutecamp_kernels"),
@@ -36,17 +38,17 @@ def report() -> int:
     """Print the findings. Returns 1 if something is broken; having no GPU is not that."""
     machine = this_machine()
     broken = False
-    for part in (_packages(), hardware(machine), _compilers(machine), _coverage(machine)):
+    for part in (_packages(), _hardware(machine), _workers(machine), _coverage(machine)):
         for finding in part:
             broken |= finding.broken
             sign = "✘" if finding.broken else "!" if finding.remedy else "✔"
             print(f"{sign} {finding.topic:<10} {finding.text}", flush=True)
-            for line in textwrap.wrap(finding.remedy, 85):
+            for line in textwrap.wrap(finding.remedy, 85, break_on_hyphens=False):
                 print(f"{'':13}{line}")
     return int(broken)
 
 
-def hardware(machine: Machine) -> Iterator[Finding]:
+def _hardware(machine: Machine) -> Iterator[Finding]:
     card = machine.present
     if card is None:
         remedy = "Triton runs in its interpreter; CuTe DSL kernels are compiled but not run. "
@@ -62,10 +64,11 @@ def hardware(machine: Machine) -> Iterator[Finding]:
     if card.capability < (8, 0):
         yield Finding("GPU", text, "The course needs 8.0 or later, so it will use the CPU.")
         return
-    hopper = card.capability == (9, 0)
-    yield Finding(
-        "GPU", text, "" if hopper else "Hopper kernels need exactly 9.0: an H100 or H200."
+    limit = (
+        "Hopper kernels are compiled here but not run. They need exactly 9.0, an H100 or H200: "
+        "neither older nor newer cards have their instructions."
     )
+    yield Finding("GPU", text, "" if card.capability == (9, 0) else limit)
     if machine.torch_cuda is None:
         yield Finding("Driver", "PyTorch is installed without CUDA", REINSTALL, broken=True)
         return
@@ -75,10 +78,12 @@ def hardware(machine: Machine) -> Iterator[Finding]:
         yield Finding("Driver", text)
         return
     major = machine.torch_cuda[0]
-    version = f"version {FIRST_DRIVER[major]} or later" if major in FIRST_DRIVER else "the newest"
+    version = (
+        f"version {FIRST_DRIVER[major]} or later" if major in FIRST_DRIVER else "the newest one"
+    )
     remedy = (
-        f"The driver is too old, so the GPU goes unused. Update it to {version}; on a rented "
-        f"machine, choose an image with CUDA {major}."
+        f"The driver is too old, so the GPU goes unused. Update it to {version} (under WSL, in "
+        f"Windows), or rent a machine whose `nvidia-smi` shows CUDA {major}."
     )
     yield Finding("Driver", text, remedy, broken=True)
 
@@ -97,34 +102,41 @@ def _packages() -> Iterator[Finding]:
         yield Finding("NumPy", "this version breaks Triton's interpreter", remedy, broken=True)
 
 
-def _compilers(machine: Machine) -> Iterator[Finding]:
+def _workers(machine: Machine) -> Iterator[Finding]:
     for runtime in _PROBES:
         forks.warm(runtime)
-    on_gpu = machine.gpu is not None
     for runtime, (topic, code) in _PROBES.items():
-        code += "; import torch; torch.ones(1, device='cuda')" if on_gpu else ""
-        try:
-            with Session(runtime, on_gpu) as session:
-                session.load([Source("the probe", code)], seconds=START_SECONDS)
-            yield Finding(topic, "loads in a worker")
-        except (Failure, NotMeasured) as error:
-            yield Finding(topic, str(error).splitlines()[0], REINSTALL, broken=True)
-    headers = Path(sysconfig.get_path("include"), "Python.h").is_file()
-    if on_gpu and not (headers and (shutil.which("gcc") or shutil.which("clang"))):
-        remedy = "Install them; on Debian or Ubuntu, `apt install gcc python3-dev`."
+        error = _probe(runtime, code, on_gpu=False)
+        yield Finding(topic, error or "loads in a worker", REINSTALL if error else "", bool(error))
+    if machine.gpu is None:
+        return
+    error = _probe("torch", "import torch; torch.ones(1, device='cuda').item()", on_gpu=True)
+    remedy = "See in `nvidia-smi` whether another program holds the card or its memory."
+    yield Finding("CUDA", error or "runs a kernel", remedy if error else "", bool(error))
+    compiler = os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")
+    if not (compiler and Path(sysconfig.get_path("include"), "Python.h").is_file()):
+        headers = f"python{sys.version_info.major}.{sys.version_info.minor}-dev"
+        remedy = f"Install them; on Debian or Ubuntu, `sudo apt install gcc {headers}`."
         yield Finding("C compiler", "Triton needs one, and Python's headers", remedy, broken=True)
+
+
+def _probe(runtime: forks.Runtime, code: str, on_gpu: bool) -> str | None:
+    """What went wrong when a worker ran `code`, if anything."""
+    try:
+        with Session(runtime, on_gpu) as session:
+            session.load([Source("the probe", code)], seconds=START_SECONDS)
+    except (Failure, NotMeasured) as error:
+        return str(error).splitlines()[0]
+    return None
 
 
 def _coverage(machine: Machine) -> Iterator[Finding]:
     checks = [(e.id, check) for e in catalog.exercises().values() for check in e.checks]
     runnable = [(name, check) for name, check in checks if machine.can_run(check.needs)]
     here, total = (sum(check.points for _, check in found) for found in (runnable, checks))
-    remedy = (
-        "The rest is `not measured`, never failed. `cutecamp check --pending` on an H100 adds it."
-    )
-    yield Finding(
-        "Grading", f"{here} of {total} points can be measured here", remedy * (here < total)
-    )
+    rest = "The rest is `not measured`, not failed. `cutecamp check --pending` on an H100 adds it."
+    text = f"{here} of {total} points can be measured here"
+    yield Finding("Grading", text, rest if here < total else "")
     if machine.gpu and any(
         check.kind == "speed" and not calibration.reference_figures(name, machine.gpu.card)
         for name, check in runnable
