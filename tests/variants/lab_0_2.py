@@ -38,6 +38,8 @@ VARIANTS = [
         {"tiles_n = (n + block_n - 1) // block_n": "tiles_n = -(-m // block_m)"},
         "tiles across",
     ),
+    tiles("rounds up by negation", {"(n + block_n - 1) // block_n\n": "-(-n // block_n)\n"}),
+    matmul("a K mask on one load only", {"(ks[:, None] < K) & ": ""}, "mask both loads"),
     matmul("no K mask", {" & (ks[None, :] < K)": "", "(ks[:, None] < K) & ": ""}, "no K mask"),
     matmul(
         "FP16 accumulator",

@@ -3,7 +3,7 @@
 
 def shared_bytes(block_m: int, block_n: int, block_k: int, stages: int) -> int:
     """Shared memory for the FP16 operands of one program."""
-    # About 1 line.
+    # Add up the bytes of all the stages. About 1 line.
     ### BEGIN SOLUTION
     return stages * (block_m * block_k + block_k * block_n) * 2
     ### END SOLUTION
@@ -13,7 +13,7 @@ def fits(
     block_m: int, block_n: int, block_k: int, warps: int, stages: int, shared_limit: int
 ) -> bool:
     """Whether the configuration keeps all three rules."""
-    # About 6 lines.
+    # Test the block sizes, the shared memory and the accumulator. About 6 lines.
     ### BEGIN SOLUTION
     legal = all(size >= 16 and size & (size - 1) == 0 for size in (block_m, block_n, block_k))
     accumulator_registers = block_m * block_n / (32 * warps)

@@ -3,7 +3,7 @@
 
 def diagnose(metrics: dict[str, float]) -> str:
     """One of "spills", "few-blocks", "uncoalesced" and "none"."""
-    # About 10 lines.
+    # Test for each fault in turn. About 10 lines.
     ### BEGIN SOLUTION
     if metrics["smsp__sass_inst_executed_op_local_ld.sum"] > 0:
         return "spills"

@@ -3,7 +3,7 @@
 
 def grid_size(m: int, n: int, block_m: int, block_n: int) -> int:
     """The programs needed to cover an (m, n) output."""
-    # About 1 line.
+    # Count the tiles down and across, partial ones too. About 1 line.
     ### BEGIN SOLUTION
     return ((m + block_m - 1) // block_m) * ((n + block_n - 1) // block_n)
     ### END SOLUTION
@@ -13,7 +13,7 @@ def tile_bounds(
     program: int, m: int, n: int, block_m: int, block_n: int
 ) -> tuple[int, int, int, int]:
     """(top, bottom, left, right): the program computes out[top:bottom, left:right]."""
-    # About 4 lines.
+    # Find the tile's corner from the program's number, and clip its far edges. About 4 lines.
     ### BEGIN SOLUTION
     tiles_n = (n + block_n - 1) // block_n
     top = program // tiles_n * block_m

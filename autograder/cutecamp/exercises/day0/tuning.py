@@ -16,7 +16,7 @@ from cutecamp_tools.cards import CARDS
 LAB = "0.3-tuning-and-profiling"
 
 DIAGNOSES = {
-    "tuned": ("none", "Nothing here is among the three faults: each test must be able to say no."),
+    "tuned": ("none", "This is the healthy matmul: each of your tests must be able to say no."),
     "small-tiles": ("none", "Slow, but for none of the three reasons. Test for each fault itself."),
     "mystery-a": ("spills", "Look at the instructions that touch local memory."),
     "mystery-b": ("few-blocks", "Compare the size of the grid with the number of SMs."),
@@ -79,7 +79,10 @@ def grouped_examples(rng: Generator) -> Iterator[Example]:
         for program, tile in enumerate(tiles):
             in_short_band = tile[0] >= tiles_m - tiles_m % group_m
             hint = short_band if in_short_band else "Go down a band's column before moving right."
-            yield Example("grouped_tile", (program, tiles_m, tiles_n, group_m), tile, hint)
+            row, column = tile
+            no_top = (row % group_m, column), "That is its row within the band. Add the band's top."
+            arguments = (program, tiles_m, tiles_n, group_m)
+            yield Example("grouped_tile", arguments, tile, hint, (no_top,))
 
 
 def tuned_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
@@ -102,6 +105,19 @@ def profile_examples(rng: Generator) -> Iterator[Example]:
         }
         shown = f"diagnose({name}, with every sum {scale} times larger)"
         yield Example("diagnose", (metrics,), diagnosis, hint, shown_as=shown)
+    # Near misses: a rule that tests for a symptom, or for one card, fails.
+    full = "A thread can use all 255 registers and spill nothing. Count the spills themselves."
+    idle = "An SM has no block whenever the grid is smaller than this card's number of SMs."
+    for edits, diagnosis, hint in (
+        ({"launch__registers_per_thread": 255}, "none", full),
+        ({"launch__grid_size": 131}, "few-blocks", idle),
+        ({"launch__grid_size": 132}, "none", idle),
+        ({"launch__grid_size": 100, "launch__sm_count": 82}, "none", idle),
+    ):
+        metrics = profiles["tuned"]["metrics"] | {"launch__sm_count": 132} | edits
+        yield Example(
+            "diagnose", (metrics,), diagnosis, hint, shown_as=f"diagnose(tuned | {edits})"
+        )
 
 
 EXERCISES = [
@@ -175,7 +191,7 @@ EXERCISES = [
         checks=(
             FunctionCheck(
                 points=4,
-                about="five recorded profiles, and the same with their counts scaled",
+                about="five recorded profiles, and edited copies of them",
                 examples=profile_examples,
             ),
         ),
