@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from cutecamp_tools import layouts
 
@@ -42,6 +42,20 @@ class Ownership:
     def coordinate(self, thread: int, value: int) -> tuple[int, int]:
         column, row = divmod(int(self.elements[thread, value]), self.shape[0])
         return row, column
+
+    def deal(self, tile: ArrayLike) -> NDArray[Any]:
+        """(threads, values): what each thread holds of this array."""
+        if np.shape(tile) != self.shape:
+            raise ValueError(f"The tile must be {self.shape}, and is {np.shape(tile)}.")
+        return np.asarray(tile).ravel(order="F")[self.elements]
+
+    def assemble(self, held: ArrayLike) -> NDArray[Any]:
+        """The tile that the threads' values make up: the reverse of `deal`."""
+        if np.shape(held) != self.elements.shape:
+            raise ValueError(f"The values must be {self.elements.shape}, and are {np.shape(held)}.")
+        tile = np.zeros(self.shape[0] * self.shape[1], np.asarray(held).dtype)
+        tile[self.elements] = held
+        return tile.reshape(self.shape, order="F")
 
     def owners(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Two (rows, columns) tables: each element's lowest thread, and its value there."""

@@ -8,9 +8,59 @@ from cutecamp.checks.build import BuildCheck, Instruction
 from cutecamp.checks.gemm import gemm_case, reference
 from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Case
-from cutecamp.exercise import Exercise
+from cutecamp.checks.ownership import OwnershipCheck, Puzzle
+from cutecamp.exercise import Exercise, Study
 
 LAB = "1.3-atoms"
+READY_MADE = (
+    "cutlass.cute.nvgpu",
+    "cutlass.cute.make_mma_atom",
+    "cutlass.cute.make_copy_atom",
+    "cutlass.utils",
+    "cutecamp_tools.mma_puzzles",
+)
+
+
+def mma_puzzles(rng: Generator) -> Iterator[Puzzle]:
+    yield Puzzle("layout_a", (16,), "In A a step along m adds 1, and a step along k adds 16.")
+    yield Puzzle("layout_b", (16,), "B is (n, k) and has 8 rows, so a step along k adds 8.")
+    for bits in (8, 32):
+        hint = (
+            f"A register now holds {32 // bits} of them. That changes how many neighbours along k "
+            "a lane has, and so every larger step along k."
+        )
+        yield Puzzle("layout_a", (bits,), hint)
+        yield Puzzle("layout_b", (bits,), hint)
+
+
+def ldmatrix_puzzles(rng: Generator) -> Iterator[Puzzle]:
+    repeat = "There are always 32 lanes. A thread mode of stride 0 makes the spare ones repeat."
+    for matrices in (1, 4, 2):
+        hint = "Lane t points at row t % 8 of matrix t // 8." if matrices == 4 else repeat
+        yield Puzzle("source_layout", (matrices,), hint)
+        yield Puzzle(
+            "destination_layout",
+            (matrices, False),
+            "A lane gets the same two places of every matrix, and the pair comes first.",
+        )
+    for matrices in (1, 4, 2):
+        yield Puzzle(
+            "destination_layout",
+            (matrices, True),
+            "Transposing exchanges rows and columns inside each matrix, and moves no matrix.",
+        )
+
+
+def wgmma_puzzles(rng: Generator) -> Iterator[Puzzle]:
+    yield Puzzle(
+        "accumulator_layout",
+        (8,),
+        "Each warp holds 16 rows as it would hold an m16n8 accumulator, but a column is 64 long.",
+    )
+    for n in (16, 24, 8 * int(rng.integers(4, 32)), 256):
+        yield Puzzle(
+            "accumulator_layout", (n,), "Each further 8 columns give a thread 4 further values."
+        )
 
 
 def warp_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
@@ -36,6 +86,54 @@ def warp_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
 
 
 EXERCISES = [
+    Exercise(
+        id="mma-layouts",
+        title="The operands of m16n8k16",
+        lab=LAB,
+        language="cute",
+        solution="answers.day1.mma_layouts",
+        defines=("layout_a", "layout_b"),
+        forbidden=READY_MADE,
+        checks=(
+            OwnershipCheck(
+                points=4,
+                about="every lane's every value, against the DSL's FP16, FP8 and TF32 atoms",
+                puzzles=mma_puzzles,
+            ),
+        ),
+    ),
+    Exercise(
+        id="ldmatrix-layouts",
+        title="Both sides of `ldmatrix`",
+        lab=LAB,
+        language="cute",
+        solution="answers.day1.ldmatrix_layouts",
+        defines=("source_layout", "destination_layout"),
+        forbidden=READY_MADE,
+        checks=(
+            OwnershipCheck(
+                points=4,
+                about="one, two and four matrices, plain and transposed, against the DSL's atoms",
+                puzzles=ldmatrix_puzzles,
+            ),
+        ),
+    ),
+    Exercise(
+        id="wgmma-accumulator",
+        title="The accumulator of `wgmma`",
+        lab=LAB,
+        language="cute",
+        solution="answers.day1.wgmma_accumulator",
+        defines=("accumulator_layout",),
+        forbidden=READY_MADE,
+        checks=(
+            OwnershipCheck(
+                points=3,
+                about="widths from 8 to 256, against the DSL's atoms",
+                puzzles=wgmma_puzzles,
+            ),
+        ),
+    ),
     Exercise(
         id="warp-matmul",
         title="A one-warp tensor-core matmul",
@@ -78,4 +176,14 @@ EXERCISES = [
             ),
         ),
     ),
+]
+
+STUDIES = [
+    Study(
+        name=name.replace("_", "-"),
+        task=f"cutecamp.studies.atoms:{name}",
+        language="cute",
+        needs="sm80",
+    )
+    for name in ("one_mma", "one_ldmatrix", "first_matmuls")
 ]
