@@ -7,6 +7,9 @@ from pathlib import Path
 from cutecamp import content
 from cutecamp.workspace import START_PAGE, Workspace
 
+_SETTINGS = Path(__file__).resolve().parents[1] / "notebook" / "lab_settings"
+"""Defaults, which a learner's own settings override: line numbers on, since checks cite them."""
+
 
 def fill(workspace: Workspace, solutions: bool) -> None:
     changes = workspace.fill(solutions)
@@ -20,7 +23,13 @@ def launch(workspace: Workspace, jupyter_arguments: list[str]) -> None:
     """Become JupyterLab."""
     os.chdir(workspace.root)
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    command = [sys.executable, "-m", "jupyterlab", f"--LabApp.default_url=/lab/tree/{START_PAGE}"]
+    command = [
+        sys.executable,
+        "-m",
+        "jupyterlab",
+        f"--LabApp.default_url=/lab/tree/{START_PAGE}",
+        f"--LabApp.app_settings_dir={_SETTINGS}",
+    ]
     if os.geteuid() == 0:  # As on most rented GPUs, where Jupyter would otherwise refuse to start.
         command.append("--allow-root")
     sys.stdout.flush()
