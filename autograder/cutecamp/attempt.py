@@ -9,7 +9,7 @@ import numpy as np
 from cutecamp.answer import Answer
 from cutecamp.exercise import Exercise
 from cutecamp.machine import Gpu, Machine
-from cutecamp.worker.forks import Runtime, runtime_for
+from cutecamp.worker.forks import SHARED, Pool, Runtime, runtime_for
 from cutecamp.worker.session import Session
 
 Progress = Callable[[str], None]
@@ -26,6 +26,8 @@ class Attempt:
     machine: Machine
     rng: np.random.Generator
     progress: Progress = quietly
+    pool: Pool = SHARED
+    """Where the answer runs."""
     output: str = ""
     """What the answer has printed so far."""
     gpu: Gpu | None = None
@@ -38,7 +40,8 @@ class Attempt:
         """A fresh worker process with the answer loaded."""
         on_gpu = self.machine.gpu is not None
         self.progress("starting a worker")
-        with Session(runtime or runtime_for(self.exercise.language, on_gpu), on_gpu) as session:
+        runtime = runtime or runtime_for(self.exercise.language, on_gpu)
+        with Session(runtime, on_gpu, self.pool) as session:
             try:
                 session.load(self.answer.sources, self.exercise.defines)
                 yield session

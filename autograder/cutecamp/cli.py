@@ -64,9 +64,8 @@ def list_exercises(as_json: AsJson = False) -> None:
     if not as_json:
         for exercise in exercises:
             checks = ", ".join(f"{c.kind} {c.points} ({c.needs})" for c in exercise.checks)
-            print(
-                f"{exercise.lab.partition('-')[0]:<5}{exercise.id:<24}{exercise.language:<8}{checks}"
-            )
+            lab = exercise.lab.partition("-")[0]
+            print(f"{lab:<5}{exercise.id:<26} {exercise.language:<8}{checks}")
         return
     listing = [
         {

@@ -13,6 +13,7 @@ from cutecamp.exercise import Check, Exercise, Kind
 from cutecamp.machine import HARDWARE, Machine, this_machine
 from cutecamp.results import Result, Verdict
 from cutecamp.store import Store
+from cutecamp.worker import forks
 
 
 def grade(
@@ -24,6 +25,7 @@ def grade(
     seed: int | None = None,
     progress: Progress = quietly,
     machine: Machine | None = None,
+    pool: forks.Pool = forks.SHARED,
 ) -> Result:
     """Run the checks that this machine can, and fill in the rest from `store`.
 
@@ -44,7 +46,7 @@ def grade(
         elif blocked := _blocked(check, verdicts):
             verdict = blocked
         else:
-            attempt = Attempt(exercise, answer, machine, np.random.default_rng(seed))
+            attempt = Attempt(exercise, answer, machine, np.random.default_rng(seed), pool=pool)
             verdict = _run(check, attempt, seed, progress)
         verdicts[check.kind] = _prefer(verdict, earlier)
     if store:

@@ -87,11 +87,15 @@ def around_compiling(around: Around) -> Iterator[None]:
 def on_interpreted_access(observe: Callable[[str, NDArray[Any]], None]) -> Iterator[None]:
     """Call `observe("load" or "store", addresses)` before each access, with its unmasked lanes."""
 
-    def load(_: Any, pointers: Any, mask: Any, *__: Any) -> AbstractContextManager[None]:
+    def load(
+        _: Any, pointers: Any, mask: Any, *__: Any, **___: Any
+    ) -> AbstractContextManager[None]:
         observe("load", pointers.data[mask.data.astype(bool)])
         return nullcontext()
 
-    def store(_: Any, pointers: Any, __: Any, mask: Any, *___: Any) -> AbstractContextManager[None]:
+    def store(
+        _: Any, pointers: Any, __: Any, mask: Any, *___: Any, **____: Any
+    ) -> AbstractContextManager[None]:
         observe("store", pointers.data[mask.data.astype(bool)])
         return nullcontext()
 

@@ -1,6 +1,7 @@
 """What `%load_ext cutecamp` adds to a notebook."""
 
 import os
+import re
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -19,13 +20,15 @@ from cutecamp.answer import Source
 from cutecamp.attempt import quietly
 from cutecamp.errors import Failure, InputError, NotMeasured
 from cutecamp.exercise import Exercise
-from cutecamp.machine import HARDWARE, this_machine
+from cutecamp.machine import HARDWARE, Gpu, this_machine
 from cutecamp.notebook import cells
 from cutecamp.notebook.card import Card
 from cutecamp.results import Result, Verdict
 from cutecamp.worker import forks
 from cutecamp.worker.session import Session
 from cutecamp.workspace import Workspace
+
+_USES_GPU = re.compile(r"""["'.]cuda\b""")
 
 
 @magics_class
@@ -84,7 +87,11 @@ class CourseMagics(Magics):
                 return
             sources += answer.sources
         sources.append(Source.from_cell("this cell", cell))
-        shown, error = _try(sources, _runtime_of(sources, options.compile), interactive=True)
+        runtime = _runtime_of(sources, options.compile)
+        # A DSL cell that only traces targets Hopper, so that it can describe WGMMA on any card.
+        traces_only = runtime == "cute" and options.needs == "cpu" and not _USES_GPU.search(cell)
+        gpu = None if traces_only else this_machine().gpu
+        shown, error = _try(sources, runtime, gpu, interactive=True)
         for part in shown:
             if isinstance(part, bytes):
                 display(Image(part))
@@ -150,7 +157,7 @@ class CourseMagics(Magics):
 
     def _define(self, sources: Sequence[Source], runtime: forks.Runtime) -> None:
         """Run the last source in the notebook too, once a worker has survived it."""
-        _, error = _try(sources, runtime, interactive=False)
+        _, error = _try(sources, runtime, this_machine().gpu, interactive=False)
         if error:
             print(error, file=sys.stderr)
             return
@@ -199,16 +206,15 @@ def _nbgrader_mode() -> str | None:
 
 def _runtime_of(sources: Sequence[Source], compile_only: bool) -> forks.Runtime:
     text = "".join(source.text for source in sources)
-    if "import triton" in text or "from triton" in text or compile_only:
+    if "import triton" in text or "from triton" in text:
         return forks.runtime_for("triton", compile_only or this_machine().gpu is not None)
     return "cute" if "cutlass" in text else "torch"
 
 
 def _try(
-    sources: Sequence[Source], runtime: forks.Runtime, interactive: bool
+    sources: Sequence[Source], runtime: forks.Runtime, gpu: Gpu | None, interactive: bool
 ) -> tuple[list[str | bytes], str | None]:
     """What the sources print and display in a worker, and what went wrong, if anything."""
-    gpu = this_machine().gpu
     turn = gpu_lock.shared(gpu, quietly) if gpu and interactive else nullcontext()
     try:
         with Session(runtime, gpu is not None) as session, turn:

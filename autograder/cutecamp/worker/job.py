@@ -16,12 +16,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
+import numpy as np
+
 from cutecamp.errors import Failure
 from cutecamp.worker import displays, tracebacks, wire
 
 MEMORY_LIMIT = 8 * 2**30
 SHOW_STACK = signal.SIGUSR1
-STACK_FILE = "stack.txt"
 
 answer = types.ModuleType("answer")
 """The namespace of the learner's code."""
@@ -32,7 +33,7 @@ _channel: io.BufferedRWPair | None = None
 _compiling = 0
 
 
-def main(channel: int, output: int) -> NoReturn:
+def main(channel: int, output: int, stack: int) -> NoReturn:
     global _channel
     try:
         os.dup2(output, 1)
@@ -45,6 +46,8 @@ def main(channel: int, output: int) -> NoReturn:
         limit = MEMORY_LIMIT if hard == resource.RLIM_INFINITY else min(MEMORY_LIMIT, hard)
         resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        faulthandler.enable(stack, all_threads=False)
+        faulthandler.register(SHOW_STACK, stack, all_threads=False)
         _channel = socket.socket(fileno=channel).makefile("rwb")
         while header := _channel.read(wire.HEADER.size):
             body = _channel.read(wire.frame_size(header) - len(header))
@@ -53,23 +56,35 @@ def main(channel: int, output: int) -> NoReturn:
         os._exit(0)
 
 
-def start(folder: str, on_gpu: bool) -> None:
-    os.chdir(folder)
+def start(on_gpu: bool) -> str:
+    """Returns the folder that this process works in."""
     if not on_gpu:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
         os.environ["CUTE_DSL_ARCH"] = "sm_90a"
-    stack = os.open(STACK_FILE, os.O_WRONLY | os.O_CREAT)
-    faulthandler.enable(stack, all_threads=False)
-    faulthandler.register(SHOW_STACK, stack, all_threads=False)
+        if dsl := sys.modules.get("cutlass.cutlass_dsl"):  # It read the environment on import.
+            dsl.CuTeDSL._get_dsl().envar.arch = "sm_90a"
     sys.modules[answer.__name__] = answer
-    vars(answer)["display"] = displays.display
+    vars(answer)["display"] = display
+    return str(Path.cwd())
 
 
-def load(files: dict[str, str], defines: tuple[str, ...], interactive: bool) -> None:
-    """Run each file in `answer`. Both compilers read a kernel's source back from its file."""
-    labels.update(files)
-    for path in files:
+def display(*values: Any) -> None:
+    """The worker's stand-in for IPython's `display`."""
+    for value in values:
+        if hasattr(value, "savefig"):
+            value.savefig(image := io.BytesIO(), format="png")
+            print(displays.MARK, end="")
+            _send(wire.encode({"image": np.frombuffer(image.getvalue(), np.uint8)}))
+        elif value is not None:
+            print(value)
+
+
+def load(files: dict[str, tuple[str, str]], defines: tuple[str, ...], interactive: bool) -> None:
+    """Run each (label, text) in `answer`. Both compilers read a kernel back from its file."""
+    for path, (label, text) in files.items():
+        labels[path] = label
         answer.__file__ = path
+        Path(path).write_text(text, encoding="utf-8", errors="replace")
         tree = ast.parse(Path(path).read_bytes(), path)
         if interactive and path == list(files)[-1]:
             tree = displays.showing_last_value(tree)

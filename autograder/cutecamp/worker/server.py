@@ -5,9 +5,11 @@ It never touches CUDA, which a child could not then use, and it ends when the gr
 
 import importlib
 import os
+import shutil
 import signal
 import socket
 import sys
+import tempfile
 import threading
 from contextlib import suppress
 from typing import NoReturn
@@ -27,7 +29,7 @@ def serve(runtime: str, descriptor: int) -> NoReturn:
         _prepare(runtime)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
-        request, descriptors, _, _ = socket.recv_fds(control, 64, 3)
+        request, descriptors, _, _ = socket.recv_fds(control, 64, 4)
         if not request:
             os._exit(0)
         if os.fork() == 0:
@@ -49,15 +51,17 @@ def _prepare(runtime: str) -> None:
         importlib.import_module("cutecamp_tools.triton_internals").warm_compiler()
 
 
-def _supervise(channel: int, output: int, lifeline_descriptor: int) -> NoReturn:
+def _supervise(channel: int, output: int, stack: int, lifeline_descriptor: int) -> NoReturn:
     """Run one job, kill all that it started when the grader hangs up, and report how it ended."""
     from cutecamp.worker import job
 
+    folder = tempfile.mkdtemp(prefix="cutecamp-")
     pid = os.fork()
     if pid == 0:
         os.close(lifeline_descriptor)
         os.setpgid(0, 0)
-        job.main(channel, output)
+        os.chdir(folder)
+        job.main(channel, output, stack)
     with suppress(OSError):
         os.setpgid(pid, pid)
     os.close(channel)
@@ -78,12 +82,11 @@ def _supervise(channel: int, output: int, lifeline_descriptor: int) -> NoReturn:
     threading.Thread(target=obey, daemon=True).start()
     _, status = os.waitpid(pid, 0)
     kill()
+    shutil.rmtree(folder, ignore_errors=True)
     with suppress(OSError):
         lifeline.send(str(os.waitstatus_to_exitcode(status)).encode())
     os._exit(0)
 
 
 if __name__ == "__main__":
-    if os.fork() == 0:  # Detach, so that the grader has no child to wait for.
-        serve("python", int(sys.argv[1]))
-    os._exit(0)
+    serve("python", int(sys.argv[1]))

@@ -1,20 +1,23 @@
-"""The grader's side of one worker process. Whatever the answer does, a call ends in time."""
+"""The grader's side of one worker process. Whatever the answer does, a call ends in time.
+
+The two share no files, so a worker in a sandbox can't make the grader read or write one for it.
+"""
 
 import os
 import re
 import selectors
 import signal
 import socket
-import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from pathlib import Path
 from typing import Any, Self
+
+import numpy as np
 
 from cutecamp.answer import Source
 from cutecamp.errors import Failure, NotMeasured
-from cutecamp.worker import displays, forks, job, tracebacks, wire
+from cutecamp.worker import displays, forks, tracebacks, wire
 
 RUN_SECONDS = 20.0
 COMPILE_SECONDS = 180.0
@@ -23,32 +26,29 @@ CELL_SECONDS = 120.0
 START_SECONDS = 300.0
 OUTPUT_LIMIT = 2**20
 OUTPUT_SHOWN = 6000
+IMAGE_LIMIT = 2**22
+IMAGES_SHOWN = 40
 MESSAGE_LIMIT = 2**31
 
 
 class Session:
     """A context manager. `call` raises `Failure` for an error, a crash, a hang or a flood."""
 
-    def __init__(self, runtime: forks.Runtime, on_gpu: bool) -> None:
-        self._runtime, self._on_gpu = runtime, on_gpu
-        self._labels: dict[str, str] = {}
+    def __init__(
+        self, runtime: forks.Runtime, on_gpu: bool, pool: forks.Pool = forks.SHARED
+    ) -> None:
+        self._runtime, self._on_gpu, self._pool = runtime, on_gpu, pool
+        self._sources: dict[str, Source] = {}  # By their paths in the worker.
         self._printed = bytearray()
+        self._images: list[bytes] = []
         self._received = bytearray()
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            self._folder = Path(
-                stack.enter_context(
-                    tempfile.TemporaryDirectory(prefix="cutecamp-", ignore_cleanup_errors=True)
-                )
-            )
             self._connect(stack)
             try:
-                self.call(
-                    "cutecamp.worker.job:start",
-                    seconds=START_SECONDS,
-                    folder=str(self._folder),
-                    on_gpu=self._on_gpu,
+                self._folder = self.call(
+                    "cutecamp.worker.job:start", seconds=START_SECONDS, on_gpu=self._on_gpu
                 )
             except Failure as failure:
                 raise NotMeasured(
@@ -64,15 +64,15 @@ class Session:
     def output(self) -> str:
         """The start of what the worker has printed, natively or from Python."""
         text = self._printed[:OUTPUT_SHOWN].decode(errors="replace")
-        for path, label in self._labels.items():
-            text = text.replace(path, label)
+        for path, source in self._sources.items():
+            text = text.replace(path, source.label)
         more = len(self._printed) - OUTPUT_SHOWN
         return text + (f"\n… and {more:,} more bytes\n" if more > 0 else "")
 
     @property
     def displays(self) -> list[str | bytes]:
         """`output`, with the PNG images that the worker displayed in their places."""
-        return displays.split(self.output, self._folder)
+        return displays.interleave(self.output, self._images)
 
     def load(
         self,
@@ -82,16 +82,13 @@ class Session:
         interactive: bool = False,
     ) -> None:
         """Run these in the worker. If `interactive`, the last is a notebook's cell."""
-        files = {}
-        for number, source in enumerate(sources, len(self._labels)):
-            path = self._folder / f"cell_{number}.py"
-            path.write_text(source.text, encoding="utf-8", errors="replace")
-            files[str(path)] = source.label
-        self._labels |= files
+        numbered = enumerate(sources, len(self._sources))
+        added = {f"{self._folder}/cell_{number}.py": source for number, source in numbered}
+        self._sources |= added
         self.call(
             "cutecamp.worker.job:load",
             seconds=CELL_SECONDS if interactive else seconds,
-            files=files,
+            files={path: (source.label, source.text) for path, source in added.items()},
             defines=defines,
             interactive=interactive,
         )
@@ -110,9 +107,12 @@ class Session:
                 raise Failure(self._timed_out(allowed[compiling], compiling))
             if "value" in message:
                 return message["value"]
-            if "compiling" not in message:
-                raise Failure(str(message.get("error")))
-            compiling = bool(message["compiling"])
+            if "compiling" in message:
+                compiling = bool(message["compiling"])
+            elif isinstance(image := message.get("image"), np.ndarray):
+                self._images = [*self._images, image.tobytes()[:IMAGE_LIMIT]][:IMAGES_SHOWN]
+            else:
+                raise Failure(str(message.get("error"))[:OUTPUT_SHOWN])
 
     def _connect(self, stack: ExitStack) -> None:
         ours, theirs = zip(*(socket.socketpair() for _ in range(2)), strict=True)
@@ -122,10 +122,11 @@ class Session:
         os.set_blocking(self._output, False)
         self._channel.settimeout(RUN_SECONDS)
         self._lifeline.settimeout(5)
+        self._stack = os.memfd_create("stack")  # Where the worker dumps it, on a crash or request.
+        stack.callback(os.close, self._stack)
         with theirs[0], theirs[1], os.fdopen(output_end, "wb"):
-            forks.request(
-                self._runtime, "job", [theirs[0].fileno(), output_end, theirs[1].fileno()]
-            )
+            descriptors = [theirs[0].fileno(), output_end, self._stack, theirs[1].fileno()]
+            self._pool.request(self._runtime, "job", descriptors)
         self._selector = stack.enter_context(selectors.DefaultSelector())
         self._selector.register(self._channel, selectors.EVENT_READ)
         self._selector.register(self._output, selectors.EVENT_READ)
@@ -216,9 +217,10 @@ class Session:
 
     def _where(self) -> list[str]:
         """The learner's lines in the stack that the worker dumped when it crashed or was asked."""
-        try:
-            dump = (self._folder / job.STACK_FILE).read_text(errors="replace")
-        except OSError:
-            return []
+        dump = os.pread(self._stack, 2**16, 0).decode(errors="replace")
         places = [(path, int(line)) for path, line in re.findall(r'File "(.*)", line (\d+)', dump)]
-        return tracebacks.point_at(reversed(places), self._labels)
+        labels = {path: source.label for path, source in self._sources.items()}
+        return tracebacks.point_at(reversed(places), labels, self._read_line)
+
+    def _read_line(self, path: str, line: int) -> str:
+        return "".join(self._sources[path].text.split("\n")[line - 1 : line])

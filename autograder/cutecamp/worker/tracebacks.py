@@ -3,7 +3,7 @@
 import linecache
 import re
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from cutecamp.errors import Failure
 
@@ -34,11 +34,15 @@ def describe(error: BaseException, labels: dict[str, str]) -> str:
     return "\n".join([text, *point_at(places, labels), *advice])
 
 
-def point_at(places: Iterable[tuple[str, int]], labels: dict[str, str]) -> list[str]:
+def point_at(
+    places: Iterable[tuple[str, int]],
+    labels: dict[str, str],
+    read_line: Callable[[str, int], str] = linecache.getline,
+) -> list[str]:
     """The innermost few of these (path, line) pairs that are the learner's, outermost first."""
     own = list(dict.fromkeys(place for place in places if place[0] in labels))
     return [
-        f"  line {line} of {labels[path]}: {linecache.getline(path, line).strip()}"
+        f"  line {line} of {labels[path]}: {read_line(path, line).strip()}"
         for path, line in own[-3:]
     ]
 
