@@ -90,6 +90,7 @@ def draw_orders(orders: Mapping[str, Sequence[Tile]], running: int = 0) -> Figur
     figure, _ = style.canvas(
         len(orders) * max(0.38 * columns + 1.2, 3.4), 0.38 * rows + 1.7, columns=len(orders)
     )
+    figure.set_layout_engine("compressed", wspace=0.1)
     for axes, (title, order) in zip(figure.axes, orders.items(), strict=True):
         programs: dict[Tile, list[int]] = {}
         for program, (row, column) in enumerate(order):

@@ -27,6 +27,11 @@ VARIANTS = [
         {"within % height, within // height": "within // tiles_n, within % tiles_n"},
         "down a band's column",
     ),
+    grouped(
+        "the lesson's list",
+        append="from cutecamp_tools.triton_schedules import grouped",
+        hint="does not allow",
+    ),
     grouped("top without the band", {"band * group_m": "(program - within) // tiles_n"}),
     grouped("full last band", {"min(group_m, tiles_m - top)": "group_m"}, "last band is shorter"),
     tuned(

@@ -137,6 +137,7 @@ EXERCISES = [
         language="python",
         solution="answers.day0.grouped_order",
         defines=("grouped_tile",),
+        forbidden=("cutecamp_tools.triton_schedules",),
         checks=(
             FunctionCheck(points=3, about="every tile of five grids", examples=grouped_examples),
         ),
