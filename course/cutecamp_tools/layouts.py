@@ -238,6 +238,6 @@ def _static(nest: Any) -> Any:
         return tuple(map(_static, nest))
     if not isinstance(nest, int):
         raise ValueError(
-            f"Only a layout of integers known at compile time has plain values, and this has `{nest}`."
+            f"The layout must hold only integers known at compile time, and it holds `{nest}`."
         )
     return nest

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator
 
+from cutecamp.checks import algebra_problems
+from cutecamp.checks.algebra import AlgebraCheck
 from cutecamp.checks.build import BuildCheck, Instruction
 from cutecamp.checks.compare import Expected
 from cutecamp.checks.kernel import KernelCheck
@@ -14,6 +16,7 @@ from cutecamp.exercise import Exercise, Study
 
 LAB = "1.1-layout-algebra"
 
+OTHER_ALGEBRAS = ("cutlass", "tensor_layouts")
 VECTOR_ADVICE = (
     "Divide by a tile of 8 neighbours in a row, slice out one tile, and move it whole: `.load()` "
     "it, or assign to it. Indexing element by element gives 16-bit accesses."
@@ -48,6 +51,102 @@ def add_reference(a: Array, b: Array) -> dict[str, Expected]:
 
 
 EXERCISES = [
+    Exercise(
+        id="layout-offset",
+        title="From a coordinate to an offset",
+        lab=LAB,
+        language="python",
+        solution="answers.day1.layout_offset",
+        defines=("flatten", "offset"),
+        checks=(
+            AlgebraCheck(
+                points=2,
+                about="beside the DSL: nested shapes; whole, partial and one-integer coordinates",
+                problems=algebra_problems.offset_problems,
+            ),
+        ),
+        forbidden=(*OTHER_ALGEBRAS, "cutecamp_tools"),
+    ),
+    Exercise(
+        id="layout-coalesce",
+        title="Coalesce",
+        lab=LAB,
+        language="python",
+        solution="cutecamp_tools.algebra.coalesce",
+        defines=("coalesce",),
+        checks=(
+            AlgebraCheck(
+                points=2,
+                about="beside the DSL: nested layouts with size-1 modes and zero strides",
+                problems=algebra_problems.coalesce_problems,
+            ),
+        ),
+        forbidden=(*OTHER_ALGEBRAS, "cutecamp_tools.algebra"),
+    ),
+    Exercise(
+        id="layout-complement",
+        title="Complement",
+        lab=LAB,
+        language="python",
+        solution="cutecamp_tools.algebra.complement",
+        defines=("complement",),
+        checks=(
+            AlgebraCheck(
+                points=3,
+                about="beside the DSL: leaves in any order; totals that do not divide",
+                problems=algebra_problems.complement_problems,
+            ),
+        ),
+        forbidden=(*OTHER_ALGEBRAS, "cutecamp_tools.algebra.complement"),
+    ),
+    Exercise(
+        id="layout-composition",
+        title="Composition",
+        lab=LAB,
+        language="python",
+        solution="cutecamp_tools.algebra.composition",
+        defines=("composition",),
+        checks=(
+            AlgebraCheck(
+                points=5,
+                about="beside the DSL: nested layouts, zero strides and by-mode tilers",
+                problems=algebra_problems.composition_problems,
+            ),
+        ),
+        forbidden=(*OTHER_ALGEBRAS, "cutecamp_tools.algebra.composition"),
+    ),
+    Exercise(
+        id="layout-divide",
+        title="Division",
+        lab=LAB,
+        language="python",
+        solution="answers.day1.layout_divide",
+        defines=("logical_divide", "zipped_divide"),
+        checks=(
+            AlgebraCheck(
+                points=3,
+                about="beside the DSL: nested and by-mode tilers; tiles that do not divide",
+                problems=algebra_problems.divide_problems,
+            ),
+        ),
+        forbidden=OTHER_ALGEBRAS,
+    ),
+    Exercise(
+        id="layout-product",
+        title="Products (stretch)",
+        lab=LAB,
+        language="python",
+        solution="answers.day1.layout_product",
+        defines=("logical_product", "blocked_product"),
+        checks=(
+            AlgebraCheck(
+                points=2,
+                about="beside the DSL: tiles with gaps; arrangements that skip places",
+                problems=algebra_problems.product_problems,
+            ),
+        ),
+        forbidden=OTHER_ALGEBRAS,
+    ),
     Exercise(
         id="vector-add",
         title="An elementwise kernel, 128 bits at a time",

@@ -6,9 +6,16 @@ from numpy.random import Generator
 
 from cutecamp.checks.build import BuildCheck, Instruction
 from cutecamp.checks.compare import Expected
+from cutecamp.checks.function import FunctionCheck
 from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Array, Case, Operand
 from cutecamp.checks.speed import SpeedCheck
+from cutecamp.checks.swizzle_examples import (
+    SwizzleDesignCheck,
+    share_examples,
+    swizzle_examples,
+    wavefront_examples,
+)
 from cutecamp.exercise import Exercise, Study
 
 LAB = "1.2-swizzles-and-tensors"
@@ -44,6 +51,63 @@ def transpose_reference(a: Array) -> dict[str, Expected]:
 
 
 EXERCISES = [
+    Exercise(
+        id="swizzle-function",
+        title="The swizzle function",
+        lab=LAB,
+        language="python",
+        solution="answers.day1.swizzle_function",
+        defines=("swizzle",),
+        checks=(
+            FunctionCheck(points=2, about="random B, M, S and offsets", examples=swizzle_examples),
+        ),
+        forbidden=("cutlass", "tensor_layouts", "cutecamp_tools.layouts"),
+    ),
+    Exercise(
+        id="count-wavefronts",
+        title="A conflict counter",
+        lab=LAB,
+        language="python",
+        solution="answers.day1.count_wavefronts",
+        defines=("wavefronts",),
+        checks=(
+            FunctionCheck(
+                points=4,
+                about="strided, broadcast and random accesses of 4, 8 and 16 bytes",
+                examples=wavefront_examples,
+            ),
+        ),
+        forbidden=("cutecamp_tools.banks",),
+    ),
+    Exercise(
+        id="design-swizzle",
+        title="Design a conflict-free swizzle",
+        lab=LAB,
+        language="python",
+        solution="answers.day1.design_swizzle",
+        defines=("design_swizzle",),
+        checks=(
+            SwizzleDesignCheck(
+                points=4, about="rows of 32 to 512 bytes, in the bank model; vectors stay whole"
+            ),
+        ),
+    ),
+    Exercise(
+        id="copy-share",
+        title="One thread's share of a ragged tile",
+        lab=LAB,
+        language="cute",
+        solution="answers.day1.copy_share",
+        defines=("copy_share",),
+        checks=(
+            FunctionCheck(
+                points=4,
+                about="run on the CPU: exactly this thread's elements, and none outside the matrix",
+                examples=share_examples,
+                task="cutecamp.worker.tasks.copy_share:written",
+            ),
+        ),
+    ),
     Exercise(
         id="swizzled-transpose",
         title="A transpose through swizzled shared memory",
