@@ -80,7 +80,7 @@ def warp_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
     yield gemm_case(
         "BF16",
         (16 * n, 8 * m, 16 * k),
-        "take each type from a tensor's `element_type`.",
+        "take types from `element_type`.",
         "bfloat16",
     )
 

@@ -11,9 +11,14 @@ EXERCISE = Exercise(
     title="The second rung: a multistage `cp.async` GEMM",
     lab="2.2-tiled-copy-and-tma",
     language="cute",
-    solution="answers.day2.gemm_cp_async",
+    solution="cutecamp_kernels.ampere.gemm_cp_async",
     defines=("gemm",),
-    forbidden=("cutecamp_kernels.linear", "cutecamp_kernels._linear", "cutecamp_kernels.hopper"),
+    forbidden=(
+        "cutecamp_kernels.linear",
+        "cutecamp_kernels._linear",
+        "cutecamp_kernels.hopper",
+        "cutecamp_kernels.ampere.gemm_cp_async",
+    ),
     checks=(
         KernelCheck(
             points=6,

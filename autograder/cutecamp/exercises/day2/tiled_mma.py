@@ -161,6 +161,7 @@ EXERCISES = [
             "cutecamp_kernels._linear",
             "cutecamp_kernels.hopper",
             "cutecamp_kernels.ampere.gemm_mma",
+            "cutecamp_kernels.ampere.gemm_cp_async",
         ),
         checks=(
             KernelCheck(
