@@ -1,0 +1,137 @@
+"""Lab 3.3: epilogue pipelines."""
+
+from collections.abc import Iterator
+
+from numpy.random import Generator
+
+from cutecamp.checks import epilogue
+from cutecamp.checks.build import BuildCheck, Instruction
+from cutecamp.checks.epilogue import CUTE_NAMES, TRITON_NAMES
+from cutecamp.checks.kernel import KernelCheck
+from cutecamp.checks.operands import Case
+from cutecamp.exercise import Exercise, Study
+from cutecamp.exercises.day3.architecture import cute_case, triton_case
+from cutecamp.exercises.day3.tma_store import HAND_OVER, TMA_STORE, staged_cases
+
+LAB = "3.3-epilogue-pipelines"
+HOPPER_SMEM = 227 * 1024
+
+
+def subtiled_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
+    m, n = 2 * int(rng.integers(70, 90)) + 1, 16 * int(rng.integers(21, 30)) + 8
+    edge = "descriptors clip the edges: nothing needs a mask."
+    yield triton_case(
+        "whole tiles",
+        (256, 512, 64),
+        "subtile i must be columns i × BLOCK_N / 4 onward, of `acc`, C and D alike. `split` parts "
+        "the last axis, so without a `permute` it gives the even and the odd columns.",
+    )
+    yield triton_case("ragged", (m, n, 72), edge)
+    yield triton_case("one row", (1, 8, 8), edge)
+    yield triton_case("slices", (m, n, 8), strides=((n + 8, 1), (n + 40, 1)))
+    if on_gpu:
+        yield triton_case("many waves", (2600 + m, 2800 + n, 136), edge)
+
+
+EXERCISES = [
+    Exercise(
+        id="triton-epilogue-subtiled",
+        title="A subtiled epilogue in Triton",
+        lab=LAB,
+        language="triton",
+        solution="answers.day3.triton_epilogue_subtiled",
+        defines=("gemm",),
+        forbidden=epilogue.FINISHED_KERNELS,
+        checks=(
+            KernelCheck(
+                points=4,
+                about="ragged, tiny and sliced operands; precision",
+                entry="gemm",
+                cases=subtiled_cases,
+                reference=epilogue.reference_for(TRITON_NAMES),
+            ),
+            BuildCheck(
+                points=1,
+                about="on an H100, TMA stores that fit in 227 KB beside the mainloop's stages",
+                entry="gemm",
+                case=triton_case("aligned", (512, 512, 512)),
+                arch="sm_90",
+                instructions=(Instruction("TMA store", TMA_STORE, "Write with `d_desc.store`."),),
+                shared_limit=HOPPER_SMEM,
+            ),
+            epilogue.race_with_addmm(
+                TRITON_NAMES,
+                points=1,
+                needs="sm80",
+                goal=0.60,
+                advice="Keep the given blocks and stages, and move C and D by their descriptors.",
+            ),
+        ),
+    ),
+    Exercise(
+        id="epilogue-pipelined",
+        title="The multistage epilogue",
+        lab=LAB,
+        language="cute",
+        solution="answers.day3.epilogue_pipelined",
+        defines=("gemm",),
+        forbidden=(*epilogue.FINISHED_KERNELS, "cutecamp_kernels.hopper.slabs.DirectSource"),
+        checks=(
+            KernelCheck(
+                points=7,
+                about="tiny, ragged, sliced and many-wave shapes; FP16 and BF16; races",
+                needs="sm90",
+                entry="gemm",
+                cases=staged_cases,
+                reference=epilogue.reference_for(CUTE_NAMES),
+            ),
+            BuildCheck(
+                points=2,
+                about="C comes by TMA and `ldmatrix`; a buffer is released only after a wait",
+                entry="gemm",
+                case=cute_case("any shape", (8, 8, 8)),
+                arch="sm_90a",
+                instructions=(
+                    Instruction(
+                        "TMA load of C beside those of A and B",
+                        r"(?s)(cp\.async\.bulk\.tensor\.\dd\.shared.*?){3}",
+                        "`load` must call `cute.copy` with `self.c.atom`.",
+                    ),
+                    Instruction(
+                        "`ldmatrix`", r"ldmatrix", "Read C with `cute.copy(self.from_smem, …)`."
+                    ),
+                    Instruction(
+                        "wait on `full` before C is read",
+                        r"(?s)commit_group;(?:(?!ldmatrix).)*?mbarrier\.try_wait"
+                        r"(?:(?!stmatrix).)*?ldmatrix",
+                        "Every thread must wait on the buffer's `full` barrier.",
+                    ),
+                    *HAND_OVER,
+                    Instruction(
+                        "release after a wait for the store",
+                        rf"(?s)cp\.async\.bulk\.wait_group(?:(?!{TMA_STORE}).)*?mbarrier\.arrive\.sh",
+                        "A buffer is free once TMA has read it: `cp_async_bulk_wait_group`, then "
+                        "`mbarrier_arrive` on its `empty` barrier.",
+                    ),
+                ),
+            ),
+            epilogue.race_with_addmm(
+                CUTE_NAMES,
+                points=3,
+                needs="sm90",
+                goal=0.90,
+                advice="Release each buffer as soon as its store has read it, so that the loader "
+                "can run ahead.",
+            ),
+        ),
+    ),
+]
+
+STUDIES = [
+    Study(
+        name="triton-epilogues",
+        task="cutecamp.studies.triton_epilogues:rungs",
+        language="triton",
+        needs="sm80",
+    )
+]
