@@ -102,10 +102,11 @@ def _chunks(
     axes.hlines(range(1, height), 0, width, "white", lw=1)
     for row in range(height):
         for start in range(0, width, each):
-            empty = outside[row, start]
+            inside = np.count_nonzero(~outside[row, start : start + each])
             name = f"{rows[row, start]}{chr(ord('a') + columns[row, start] // each)}"
-            text, ink = (blank, "white") if empty else (name, "black")
-            axes.text(start + each / 2, row + 0.5, text, ha="center", va="center", size=9, c=ink)
+            text, ink = (name, "black") if inside else (blank, "white")
+            middle = start + (inside or each) / 2
+            axes.text(middle, row + 0.5, text, ha="center", va="center", size=9, c=ink)
 
 
 def _ticks(axes: Any, descriptor: Descriptor, start: Sequence[int], scale: Sequence[int]) -> None:

@@ -1,5 +1,6 @@
-"""Lessons 2.2 and 2.3: how the shape of a copy, and of a WGMMA tile, decides its speed."""
+"""Lessons 2.2 and 2.3: how the shape of a copy, and of a GEMM's buffers, decides speed."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ from cutlass import Constexpr
 from answers.day2 import gemm_tma_wgmma, tma_copy
 from cutecamp.worker.tasks import baselines
 from cutecamp.worker.tasks.timer import Contenders, median_seconds
+from cutecamp_kernels.ampere import gemm_cp_async, gemm_mma
 from cutecamp_kernels.launch import CompiledEntry, TensorType
 
 MATRIX = TensorType(torch.float16, 2, 1, 16)
@@ -56,6 +58,17 @@ def arrangements() -> dict[str, float]:
     )
 
 
+def async_stages() -> dict[str, float]:
+    """TFLOP/s of lab 2.2's GEMM at 4096³, for each number of stages that fits this card."""
+    entries = {"lab 2.1: plain loads, one buffer": gemm_mma.gemm}
+    for stages in (2, 3, 4, 6):
+        config = replace(gemm_cp_async.CONFIG, stages=stages)
+        if config.shared_bytes <= torch.cuda.get_device_properties(0).shared_memory_per_block_optin:
+            name = f"{stages} stages, {config.shared_bytes // 1024} KB"
+            entries[name] = partial(gemm_cp_async.gemm, config=config)
+    return _gemm_rates(entries)
+
+
 def tma_boxes() -> dict[str, float]:
     """GB/s of lab 2.2's TMA copy, by its box."""
     return _copy_rates(
@@ -68,9 +81,12 @@ def tma_boxes() -> dict[str, float]:
 
 def wgmma_tiles() -> dict[str, float]:
     """TFLOP/s of lab 2.3's GEMM at 4096³, by its tile."""
+    return _gemm_rates({_name(t): partial(gemm_tma_wgmma.gemm, tile=t) for t in WGMMA_TILES})
+
+
+def _gemm_rates(entries: Contenders) -> dict[str, float]:
     contenders: dict[str, Any] = {
-        _name(tile): CompiledEntry(partial(gemm_tma_wgmma.gemm, tile=tile), [MATRIX] * 3)
-        for tile in WGMMA_TILES
+        name: CompiledEntry(entry, [MATRIX] * 3) for name, entry in entries.items()
     }
     seconds = median_seconds(contenders | {"cuBLAS": baselines.gemm}, partial(_squares, 4096, 3))
     return {name: 2 * 4096**3 / time / 1e12 for name, time in seconds.items()}

@@ -1,11 +1,16 @@
 """Lesson 2.3: which descriptors the driver accepts."""
 
+import ctypes
 from typing import Any
 
 import torch
-from cuda.bindings import driver
 
 from cutecamp.checks.tensor_maps import TensorMap, boundary_cases, checksum
+
+_SUCCESS, _INVALID_VALUE = 0, 1
+_DATA_TYPES = {1: 0, 2: 6, 4: 7, 8: 8}
+"""By size, the values of `CUtensorMapDataType` for UINT8, FLOAT16, FLOAT32 and FLOAT64."""
+_SWIZZLES = (0, 32, 64, 128)
 
 _PLAIN = TensorMap(0, 2, (1000, 600), (2000,), (64, 128), 128)
 QUIZ = {
@@ -34,22 +39,27 @@ def verdicts() -> dict[str, Any]:
 
 
 def accepts(fields: TensorMap, base: int) -> bool:
-    """Encoding only fills in 128 bytes on the host: nothing is read from the address."""
-    types = {1: "UINT8", 2: "FLOAT16", 4: "FLOAT32", 8: "FLOAT64"}
-    swizzle = f"{fields.swizzle}B" if fields.swizzle else "NONE"
-    status, _ = driver.cuTensorMapEncodeTiled(
-        getattr(driver.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_{types[fields.itemsize]}"),
-        len(fields.dims),
-        base + fields.address,
-        [driver.cuuint64_t(size) for size in fields.dims],
-        [driver.cuuint64_t(stride) for stride in fields.strides or (0,)],  # Never a null array.
-        [driver.cuuint32_t(side) for side in fields.box],
-        [driver.cuuint32_t(1) for _ in fields.box],
-        driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
-        getattr(driver.CUtensorMapSwizzle, f"CU_TENSOR_MAP_SWIZZLE_{swizzle}"),
-        driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_NONE,
-        driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+    """Encoding only fills in 128 bytes on the host: nothing is read from the address.
+
+    The call goes through `ctypes`, since the Python bindings refuse some cases themselves.
+    """
+    rank = len(fields.dims)
+    wide, narrow = ctypes.c_uint64 * rank, ctypes.c_uint32 * rank
+    room = ctypes.create_string_buffer(256)
+    status = ctypes.CDLL("libcuda.so.1").cuTensorMapEncodeTiled(
+        ctypes.byref(room, -ctypes.addressof(room) % 128),
+        _DATA_TYPES[fields.itemsize],
+        rank,
+        ctypes.c_void_p(base + fields.address),
+        wide(*fields.dims),
+        wide(*fields.strides),
+        narrow(*fields.box),
+        narrow(*[1] * rank),  # element strides
+        0,  # no interleaving
+        _SWIZZLES.index(fields.swizzle),
+        0,  # no L2 promotion
+        0,  # zeros out of bounds
     )
-    if status not in (driver.CUresult.CUDA_SUCCESS, driver.CUresult.CUDA_ERROR_INVALID_VALUE):
-        raise RuntimeError(f"cuTensorMapEncodeTiled gave {status.name} for {fields}.")
-    return bool(status == driver.CUresult.CUDA_SUCCESS)
+    if status not in (_SUCCESS, _INVALID_VALUE):
+        raise RuntimeError(f"cuTensorMapEncodeTiled gave error {status} for {fields}.")
+    return bool(status == _SUCCESS)

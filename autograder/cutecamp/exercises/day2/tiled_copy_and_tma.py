@@ -6,11 +6,13 @@ from numpy.random import Generator
 
 from cutecamp.checks.build import BuildCheck, Instruction
 from cutecamp.checks.compare import Expected
+from cutecamp.checks.copy_plans import ScheduleCheck, TiledCopyCheck
 from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Array, Case, Operand
 from cutecamp.checks.speed import SpeedCheck
 from cutecamp.exercise import Exercise, Study
 from cutecamp.exercises.day0 import matmul
+from cutecamp.exercises.day2 import cp_async
 
 LAB = "2.2-tiled-copy-and-tma"
 
@@ -29,7 +31,11 @@ BARRIER_INSTRUCTIONS = (
     ),
 )
 STORE_INSTRUCTIONS = (
-    Instruction("TMA store", TMA_STORE, "Call `cute.copy` with the store's atom."),
+    Instruction(
+        "TMA store after the wait",
+        rf"(?s)mbarrier\.(try|test)_wait.*{TMA_STORE}",
+        "Once the tile has landed, call `cute.copy` with the store's atom.",
+    ),
     Instruction(
         "committed store that is waited for",
         r"(?s)cp\.async\.bulk\.commit_group.*cp\.async\.bulk\.wait_group(\.read)?\s+0",
@@ -90,6 +96,27 @@ def descriptor_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
 
 
 EXERCISES = [
+    Exercise(
+        id="coalesced-copy",
+        title="A coalesced, vectorised TiledCopy",
+        lab=LAB,
+        language="cute",
+        solution="answers.day2.coalesced_copy",
+        defines=("make_copy",),
+        checks=(
+            TiledCopyCheck(points=8, about="row- and column-major tiles; three types; odd strides"),
+        ),
+    ),
+    Exercise(
+        id="stage-schedule",
+        title="Schedule a ring of stages",
+        lab=LAB,
+        language="python",
+        solution="answers.day2.stage_schedule",
+        defines=("schedule",),
+        checks=(ScheduleCheck(points=7, about="no race, and a full ring, with 2 to 7 stages"),),
+    ),
+    cp_async.EXERCISE,
     Exercise(
         id="tma-copy",
         title="A copy by TMA",
@@ -175,6 +202,12 @@ STUDIES = [
     Study(
         name="copy-arrangements",
         task="cutecamp.studies.copies:arrangements",
+        language="cute",
+        needs="sm80",
+    ),
+    Study(
+        name="cp-async-stages",
+        task="cutecamp.studies.copies:async_stages",
         language="cute",
         needs="sm80",
     ),

@@ -8,9 +8,11 @@ from numpy.random import Generator
 from cutecamp.checks import gemm
 from cutecamp.checks.build import BuildCheck, Instruction
 from cutecamp.checks.compare import Expected
+from cutecamp.checks.function import FunctionCheck
 from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Array, Case, Operand
 from cutecamp.exercise import Exercise, Study
+from cutecamp.exercises.day2 import descriptor_examples
 from cutecamp.exercises.day2.tiled_copy_and_tma import (
     BARRIER_INSTRUCTIONS,
     STORE_INSTRUCTIONS,
@@ -104,6 +106,70 @@ def stack_reference(pool: Array, table: Array, maps: Array) -> dict[str, Expecte
 
 
 EXERCISES = [
+    Exercise(
+        id="descriptor-fields",
+        title="From layouts to a descriptor",
+        lab=LAB,
+        language="cute",
+        solution="answers.day2.descriptor_fields",
+        defines=("descriptor_fields",),
+        forbidden=("cutecamp_tools.tma",),
+        checks=(
+            FunctionCheck(
+                points=6,
+                about="real DSL layouts of rank 2 to 5, in any order; every swizzle",
+                examples=descriptor_examples.field_examples,
+                task="cutecamp.worker.tasks.copy_plans:descriptor_fields",
+            ),
+        ),
+    ),
+    Exercise(
+        id="descriptor-rules",
+        title="What would the driver say?",
+        lab=LAB,
+        language="python",
+        solution="answers.day2.descriptor_rules",
+        defines=("refusal",),
+        checks=(
+            FunctionCheck(
+                points=4,
+                about="over 300 descriptors, at each limit and just past it",
+                examples=descriptor_examples.rule_examples,
+            ),
+        ),
+    ),
+    Exercise(
+        id="box-source",
+        title="Be the TMA unit",
+        lab=LAB,
+        language="python",
+        solution="answers.day2.box_source",
+        defines=("source",),
+        forbidden=("cutecamp_tools.tma",),
+        checks=(
+            FunctionCheck(
+                points=5,
+                about="corners, edges, every swizzle, three dimensions",
+                examples=descriptor_examples.source_examples,
+            ),
+        ),
+    ),
+    Exercise(
+        id="mbarrier-phases",
+        title="Be the mbarrier",
+        lab=LAB,
+        language="python",
+        solution="answers.day2.mbarrier_phases",
+        defines=("completed_phases", "wait_passes"),
+        forbidden=("cutecamp_tools.mbarrier",),
+        checks=(
+            FunctionCheck(
+                points=4,
+                about="arrivals and bytes in any order; both parities",
+                examples=descriptor_examples.barrier_examples,
+            ),
+        ),
+    ),
     Exercise(
         id="gemm-tma-wgmma",
         title="The first TMA + WGMMA GEMM",
