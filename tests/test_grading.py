@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from cutecamp import calibration, catalog, fingerprint, gpu_lock, ladder
+from cutecamp import calibration, catalog, fingerprint, gpu_lock, grading, ladder
 from cutecamp.checks.speed import SpeedCheck
 from cutecamp.errors import Failure, NotMeasured
 from cutecamp.exercise import Check, Exercise
-from cutecamp.grading import grade, recall
+from cutecamp.grading import grade
 from cutecamp.machine import Gpu, Machine
 from cutecamp.notebook.cells import assemble
 from cutecamp.store import Store
@@ -44,6 +44,10 @@ def exercise(correct_needs="cpu", **raises):
     )
     names = {"id": "sample", "title": "", "lab": "0.9", "solution": ""}
     return Exercise(**names, language="python", defines=(), checks=checks)
+
+
+def recall(exercise, answer, store):
+    return grading.recall(exercise, answer, store.load(exercise, answer))
 
 
 def statuses(result):

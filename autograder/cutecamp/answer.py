@@ -1,11 +1,15 @@
 """An answer: the text of the learner's helper cells and of one answer cell. Nothing else counts."""
 
 import ast
+import re
 from dataclasses import dataclass
 
 from cutecamp import content, fingerprint
 from cutecamp.errors import InputError
 from cutecamp.exercise import Exercise
+
+_MAGIC_LINE = re.compile(r"(\s*)(\w+\s*=\s*)?[%!]")
+_MAX_MAGIC_LINES = 50
 
 
 @dataclass(frozen=True)
@@ -17,7 +21,7 @@ class Source:
     @classmethod
     def from_cell(cls, label: str, body: str) -> "Source":
         """A blank line stands in for the `%%` line, so that line numbers match the editor's."""
-        return cls(label, "\n" + body)
+        return cls(label, "\n" + without_magics(body))
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,23 @@ class Answer:
     @property
     def fingerprint(self) -> str:
         return fingerprint.of_sources(source.text for source in self.sources)
+
+
+def without_magics(text: str) -> str:
+    """`text` with `pass` for each magic or shell line. Those are IPython's, and are not graded."""
+    lines = text.split("\n")
+    for _ in range(_MAX_MAGIC_LINES):
+        try:
+            ast.parse("\n".join(lines))
+        except SyntaxError as error:
+            index = min(error.lineno or 1, len(lines)) - 1
+            if magic := _MAGIC_LINE.match(lines[index]):
+                lines[index] = f"{magic[1]}pass"
+                continue
+        except (ValueError, RecursionError, MemoryError):
+            pass
+        break
+    return "\n".join(lines)
 
 
 def reference_text(exercise: Exercise) -> str:

@@ -2,11 +2,14 @@
 
 import difflib
 import importlib
+import os
 import pkgutil
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 from cutecamp import exercises as definitions
+from cutecamp import syllabus
 from cutecamp.errors import InputError
 from cutecamp.exercise import Exercise, Study
 
@@ -16,7 +19,20 @@ T = TypeVar("T")
 @cache
 def exercises() -> dict[str, Exercise]:
     """Every exercise by id, in the order of the course."""
-    return _index(sorted(_collect("EXERCISES"), key=lambda exercise: exercise.lab), "id")
+    found = changes().apply(_collect("EXERCISES"))
+    return _index(sorted(found, key=lambda exercise: exercise.lab), "id")
+
+
+@cache
+def changes() -> syllabus.Syllabus:
+    return syllabus.find()
+
+
+def follow(folder: Path) -> None:
+    """Apply this syllabus from now on, here and in every process started from here."""
+    os.environ[syllabus.VARIABLE] = str(folder)
+    changes.cache_clear()
+    exercises.cache_clear()
 
 
 @cache

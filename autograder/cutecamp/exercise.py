@@ -36,7 +36,7 @@ class Exercise:
     lab: str
     """The notebook's name without its suffix, such as `0.2-a-matmul-in-triton`."""
     language: Language
-    solution: str
+    solution: str = ""
     """The reference answer's module, such as `answers.day0.triton_matmul`."""
     defines: tuple[str, ...]
     """The names that an answer must define."""

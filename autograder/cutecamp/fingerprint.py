@@ -14,7 +14,7 @@ def of_sources(sources: Iterable[str]) -> str:
     for source in sources:
         try:
             text = _spell(ast.parse(source))
-        except (SyntaxError, ValueError, RecursionError):
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
             text = source
         digest.update(text.encode(errors="replace") + b"\0")
     return digest.hexdigest()[:16]

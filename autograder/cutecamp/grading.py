@@ -1,6 +1,7 @@
 """Grading one answer. The notebook, the command line and nbgrader all come through here."""
 
 import secrets
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -15,27 +16,31 @@ from cutecamp.results import Result, Verdict
 from cutecamp.store import Store
 from cutecamp.worker import forks
 
+SELF_CHECK_SEEDS = 10**6
+"""A learner's checks draw seeds below this, and a cohort's grading draws them above."""
+
 
 def grade(
     exercise: Exercise,
     answer: Answer,
     *,
     store: Store | None = None,
+    known: Mapping[Kind, Verdict] | None = None,
     pending_only: bool = False,
     seed: int | None = None,
     progress: Progress = quietly,
     machine: Machine | None = None,
     pool: forks.Pool = forks.SHARED,
 ) -> Result:
-    """Run the checks that this machine can, and fill in the rest from `store`.
+    """Run the checks that this machine can, and fill in the rest from `store` or `known`.
 
     With `pending_only`, a check that has a stored verdict is not run again.
     """
     if unfinished := _unfinished(exercise, answer):
         return unfinished
     machine = machine or this_machine()
-    seed = secrets.randbelow(10**6) if seed is None else seed
-    stored = store.load(exercise, answer) if store else {}
+    seed = secrets.randbelow(SELF_CHECK_SEEDS) if seed is None else seed
+    stored = store.load(exercise, answer) if store else known or {}
     verdicts: dict[Kind, Verdict] = {}
     for check in exercise.checks:
         earlier = stored.get(check.kind)
@@ -54,12 +59,16 @@ def grade(
     return _settle(exercise, answer, verdicts)
 
 
-def recall(exercise: Exercise, answer: Answer, store: Store) -> Result:
+def cohort_seed() -> int:
+    return SELF_CHECK_SEEDS + secrets.randbelow(2**48)
+
+
+def recall(exercise: Exercise, answer: Answer, known: Mapping[Kind, Verdict]) -> Result:
     """What is already known about an answer, without running anything."""
     if unfinished := _unfinished(exercise, answer):
         return unfinished
     unknown = {c.kind: Verdict(c, "not_measured", "Not checked yet.") for c in exercise.checks}
-    return _settle(exercise, answer, unknown | store.load(exercise, answer))
+    return _settle(exercise, answer, {**unknown, **known})
 
 
 def _unfinished(exercise: Exercise, answer: Answer) -> Result | None:
@@ -91,7 +100,11 @@ def _run(check: Check, attempt: Attempt, seed: int, progress: Progress) -> Verdi
     try:
         verdict = Verdict(check, "passed", check.run(attempt))
     except Failure as failure:
-        repeat = f"\nSeed {seed} repeats these inputs." if check.kind == "correct" else ""
+        repeat = (
+            f"\nTo repeat these inputs, give `check` `seed={seed}`."
+            if check.kind == "correct"
+            else ""
+        )
         verdict = Verdict(check, "failed", f"{failure}{repeat}", picture=failure.picture)
     except NotMeasured as reason:
         verdict = Verdict(check, "not_measured", str(reason))

@@ -71,7 +71,16 @@ def this_machine() -> Machine:
     version = ctypes.c_int()
     driver.cuDriverGetVersion(ctypes.byref(version))
     driver_cuda = (version.value // 1000, version.value % 1000 // 10) if version.value else None
-    return Machine(_first_gpu(driver), driver_cuda, _torch_cuda())
+    return Machine(_gpu(driver, 0), driver_cuda, _torch_cuda())
+
+
+def visible_gpus() -> list[Gpu]:
+    if this_machine().gpu is None:
+        return []
+    driver, count = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
+    driver.cuDeviceGetCount(ctypes.byref(count))
+    found = (_gpu(driver, index) for index in range(count.value))
+    return [gpu for gpu in found if gpu and gpu.capability >= (8, 0)]
 
 
 def installed_version(distribution: str) -> str | None:
@@ -81,9 +90,9 @@ def installed_version(distribution: str) -> str | None:
         return None
 
 
-def _first_gpu(driver: ctypes.CDLL) -> Gpu | None:
+def _gpu(driver: ctypes.CDLL, index: int) -> Gpu | None:
     device, major, minor = ctypes.c_int(), ctypes.c_int(), ctypes.c_int()
-    if driver.cuInit(0) or driver.cuDeviceGet(ctypes.byref(device), 0):
+    if driver.cuInit(0) or driver.cuDeviceGet(ctypes.byref(device), index):
         return None
     name, identity = ctypes.create_string_buffer(256), ctypes.create_string_buffer(16)
     driver.cuDeviceGetName(name, len(name), device)

@@ -21,7 +21,16 @@ class Verdict:
     figures: dict[str, float] = field(default_factory=dict)
     output: str = ""
     """What the answer printed."""
-    picture: Picture | None = None
+    picture: Picture | bytes | None = None
+    """Bytes are a PNG image."""
+
+    @property
+    def png(self) -> bytes | None:
+        if not callable(self.picture):
+            return self.picture
+        from cutecamp_tools.style import png
+
+        return png(self.picture())
 
     @property
     def score(self) -> int:

@@ -16,7 +16,7 @@ def unfinished(answer: Answer) -> str | None:
     """
     try:
         tree = ast.parse(answer.sources[-1].text)
-    except (SyntaxError, ValueError, RecursionError):
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
     if not tree.body:
         return "The answer is empty. Write it when you are ready."
@@ -51,10 +51,8 @@ def _parse(source: Source) -> ast.Module:
     except SyntaxError as error:
         line = (error.text or "").strip()
         message = f"Syntax error at line {error.lineno} of {source.label}: {error.msg}\n    {line}"
-        if line.startswith(("%", "!")):
-            message += "\nA graded cell is plain Python. Put magics and shell lines in another."
         raise Failure(message) from None
-    except (ValueError, RecursionError) as error:
+    except (ValueError, RecursionError, MemoryError) as error:
         raise Failure(f"Python can't read {source.label}: {error}") from None
 
 

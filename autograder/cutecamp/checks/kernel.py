@@ -36,8 +36,8 @@ class KernelCheck(Check):
                 try:
                     self._try(Call(case, attempt.rng), attempt, session)
                 except Failure as failure:
-                    before = f", after {number - 1} that passed" if number > 1 else ""
-                    heading = f"Case: {case.label}{before}."
+                    before = " The earlier ones passed." if number > 1 else ""
+                    heading = f"Case {number} of {len(cases)}: {case.label}.{before}"
                     raise Failure(f"{heading}\n{failure}", failure.picture) from None
         where = f"on the {attempt.gpu.name}" if attempt.gpu else "in Triton's interpreter"
         return f"All {len(cases)} cases are right, {where}."

@@ -16,9 +16,17 @@ Array = NDArray[Any]
 
 _GUARD_ROWS = 256
 _GUARD_LIMIT = 2**21
-_BITS = {"float16": np.int16, "bfloat16": np.int16, "float32": np.int32, "int32": np.int32}
+_BITS: dict[str, Any] = {
+    "float16": np.int16,
+    "bfloat16": np.int16,
+    "float32": np.int32,
+    "int32": np.int32,
+}
 _POISON = {"float16": 0x7EAD, "bfloat16": 0x7FDA, "float32": 0x7FC0DEAD, "int32": 0x7EADBEED}
 EPSILON = {"float16": 2.0**-10, "bfloat16": 2.0**-7, "float32": 2.0**-23, "int32": 0.0}
+_E4M3 = "float8_e4m3fn"
+"""For outputs only: it has no second NaN to poison an input with."""
+_BITS[_E4M3], _POISON[_E4M3], EPSILON[_E4M3] = np.int8, 0x7F, 2.0**-4
 
 
 @dataclass(frozen=True)
@@ -76,6 +84,8 @@ class Guarded:
         bits = np.ascontiguousarray(self.inside(storage))
         if self.operand.dtype == "bfloat16":
             return (bits.astype(np.int32) << 16).view(np.float32)
+        if self.operand.dtype == _E4M3:
+            return _from_e4m3(bits)
         typed = bits.view(self.operand.dtype)
         return typed.astype(np.float32) if self.operand.dtype == "float16" else typed
 
@@ -112,3 +122,9 @@ def _to_bits(values: Array, dtype: str) -> Array:
     bits = np.asarray(values, np.float32).view(np.uint32)
     nearest_even = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
     return np.asarray(nearest_even.astype(np.uint16).view(np.int16))
+
+
+def _from_e4m3(bits: Array) -> Array:
+    exponent, mantissa = bits >> 3 & 15, bits & 7
+    size = np.ldexp(np.float32(1) * (mantissa + 8 * (exponent > 0)), np.maximum(exponent, 1) - 10)
+    return np.where(bits & 0x7F == 0x7F, np.nan, np.where(bits < 0, -size, size)).astype(np.float32)

@@ -38,9 +38,13 @@ class SpeedCheck(Check):
     """The exercise one rung down, if speed is what separates the two. It has the same entry."""
     rung: str | None = None
     """Its name on the ladder chart, if it races cuBLAS at 4096³."""
+    fixed_mark: float | None = None
+    """An instructor's own pass mark, for every card."""
 
     def mark(self, exercise_id: str, card: str) -> float | None:
         """The ratio needed to pass on this card, if the reference has been timed on it."""
+        if self.fixed_mark:
+            return self.fixed_mark
         figures = calibration.reference_figures(exercise_id, card)
         if figures is None:
             return None

@@ -4,7 +4,6 @@ In a solved lab: each exercise's heading (from its definition), its answer cell 
 and nbgrader's metadata. Then nbgrader makes the released labs. Every notebook loses its outputs.
 """
 
-import re
 import tempfile
 from pathlib import Path
 
@@ -18,8 +17,7 @@ from cutecamp import catalog, content, files
 from cutecamp.answer import reference_text
 from cutecamp.errors import InputError
 from cutecamp.exercise import Exercise
-from cutecamp.machine import HARDWARE
-from cutecamp.notebook.cells import ANSWER_SUFFIX
+from cutecamp.notebook import marking
 from cutecamp.notebook.nbgrader_glue import configure
 from cutecamp.workspace import notebooks_in
 
@@ -61,15 +59,6 @@ def generate(root: Path, prefix: str = "") -> dict[Path, bytes]:
     return wanted
 
 
-def heading(exercise: Exercise, number: int) -> str:
-    rows = [
-        f"| {check.kind} | {check.points} | {HARDWARE[check.needs]} | {check.about} |"
-        for check in exercise.checks
-    ]
-    table = "\n".join(["| Check | Points | Runs on | Looks at |", "|:--|--:|:--|:--|", *rows])
-    return f"<!-- exercise {exercise.id} -->\n## {number}. {exercise.title}\n\n{table}"
-
-
 def _named(folder: Path, prefix: str) -> list[Path]:
     return [path for path in notebooks_in(folder) if path.name.startswith(prefix)]
 
@@ -89,36 +78,10 @@ def _clean(path: Path) -> NotebookNode:
 
 def _solved(path: Path, exercises: list[Exercise]) -> bytes:
     notebook = _clean(path)
-
-    def only_cell(pattern: str, what: str) -> NotebookNode:
-        found: list[NotebookNode] = [c for c in notebook.cells if re.match(pattern, c.source)]
-        if len(found) != 1:
-            raise InputError(
-                f"{path} needs exactly one cell that begins `{what}`, not {len(found)}."
-            )
-        return found[0]
-
-    for number, exercise in enumerate(exercises, 1):
-        starts = (
-            f"<!-- exercise {exercise.id} -->",
-            f"%%answer {exercise.id}",
-            f'cutecamp.check("{exercise.id}")',
-        )
-        title, answer, test = (only_cell(rf"{re.escape(start)}(\s|$)", start) for start in starts)
-        title.source = heading(exercise, number)
-        answer.source = f"{starts[1]}\n{reference_text(exercise)}"
-        _mark(answer, exercise.id + ANSWER_SUFFIX, solution=True)
-        _mark(test, exercise.id, solution=False)
-        test.metadata.nbgrader.points = exercise.points
+    for exercise in exercises:
+        answer = marking.mark(notebook, exercise, str(path))
+        answer.source = f"%%answer {exercise.id}\n{reference_text(exercise)}"
     return _dump(notebook)
-
-
-def _mark(cell: NotebookNode, grade_id: str, solution: bool) -> None:
-    cell.id = grade_id
-    roles = {"solution": solution, "grade": not solution, "locked": not solution, "task": False}
-    cell.metadata.nbgrader = nbformat.from_dict(
-        {"grade_id": grade_id, "schema_version": 3, **roles}
-    )
 
 
 def _release(root: str, assignment: str) -> None:

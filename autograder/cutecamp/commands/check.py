@@ -79,7 +79,8 @@ def _answers(path: Path, only: Exercise | None) -> list[tuple[Exercise, Answer]]
         submission = cells.read(path)
         for name in submission.unknown_ids:
             print(f"Warning: {path} answers `{name}`, which is no exercise.", file=sys.stderr)
-        return [(e, submission.answer(e.id)) for e in submission.exercises if only in (None, e)]
+        chosen = [e for e in submission.exercises if only in (None, e)]
+        return [(e, cells.answer([submission], e.id)) for e in chosen]
     if only is None:
         raise InputError(f"Say which exercise {path} answers, with --exercise ID.")
     try:

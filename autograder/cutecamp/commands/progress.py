@@ -31,15 +31,16 @@ def report(workspace: Workspace) -> None:
 def _results(workspace: Workspace) -> list[Result]:
     """The best result for each exercise, since a learner may keep copies of a lab."""
     found = {
-        exercise.id: [grading.recall(exercise, cells.assemble([], ""), workspace.store)]
+        exercise.id: [grading.recall(exercise, cells.assemble([], ""), {})]
         for exercise in catalog.exercises().values()
     }
     for path in notebooks_in(workspace.root):
         try:
             submission = cells.read(path)
             for exercise in submission.exercises:
-                answer = submission.answer(exercise.id)
-                found[exercise.id].append(grading.recall(exercise, answer, workspace.store))
+                answer = cells.answer([submission], exercise.id)
+                known = workspace.store.load(exercise, answer)
+                found[exercise.id].append(grading.recall(exercise, answer, known))
         except InputError as error:
             print(f"Warning: {error}", file=sys.stderr)
     return [max(rs, key=lambda r: (r.score, r.status != "not_attempted")) for rs in found.values()]

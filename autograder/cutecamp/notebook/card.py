@@ -31,8 +31,7 @@ class Card:
         self._handle.update(self._working(step), raw=True)
 
     def finish(self, result: Result) -> None:
-        bundle = {"text/html": html(result), "text/plain": wording.plain(result)}
-        self._handle.update(bundle, raw=True, metadata={METADATA_KEY: result.as_json()})
+        self._handle.update(bundle(result), raw=True, metadata=metadata(result))
 
     def _working(self, step: str) -> dict[str, Any]:
         text = f"{self._title}: {step} ({time.monotonic() - self._began:.0f} s)"
@@ -40,9 +39,18 @@ class Card:
         return {"text/html": _frame("working", _COLOURS["not_attempted"], body), "text/plain": text}
 
 
+def bundle(result: Result) -> dict[str, str]:
+    return {"text/html": html(result), "text/plain": wording.plain(result)}
+
+
+def metadata(result: Result) -> dict[str, Any]:
+    return {METADATA_KEY: result.as_json()}
+
+
 def html(result: Result) -> str:
     title = f"<b>{escape(result.exercise.title)}</b> · {wording.headline(result)}"
-    parts = [f"<div style='font-size:1.1em'>{_sign(result.status)} {title}</div>"]
+    sign = f"<b style='color:{_COLOURS[result.status]}'>{wording.sign(result)}</b>"
+    parts = [f"<div style='font-size:1.1em'>{sign} {title}</div>"]
     if result.note:
         parts.append(_text(result.note))
     if result.status == "not_attempted":
@@ -62,12 +70,11 @@ def _frame(state: str, colour: str, body: str) -> str:
 
 def _row(verdict: Verdict) -> str:
     body = _text(verdict.message)
-    if verdict.picture:
-        from cutecamp_tools.style import png
-
-        image = base64.b64encode(png(verdict.picture())).decode()
+    if png := verdict.png:
+        image = base64.b64encode(png).decode()
         body += (
-            f"<img alt='What is wrong' style='max-width:100%' src='data:image/png;base64,{image}'>"
+            f"<img alt='What is wrong' style='max-width:100%;margin-top:.5em' "
+            f" src='data:image/png;base64,{image}'>"
         )
     if verdict.output:
         body += (
@@ -77,7 +84,7 @@ def _row(verdict: Verdict) -> str:
     return (
         "<div style='display:flex;gap:1em;margin-top:.5em'><div style='flex:0 0 9em'>"
         f"{_sign(verdict.status)} <b>{verdict.check.kind}</b> "
-        f"{verdict.score}/{verdict.check.points}<br>"
+        f"{wording.points(verdict)}<br>"
         f"<small>{wording.status(verdict.status)}</small></div>"
         f"<div style='min-width:0'>{body}</div></div>"
     )

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -24,11 +25,18 @@ from cutecamp.machine import HARDWARE, Gpu, this_machine
 from cutecamp.notebook import cells
 from cutecamp.notebook.card import Card
 from cutecamp.results import Result, Verdict
-from cutecamp.worker import forks
+from cutecamp.worker import forks, sandbox
 from cutecamp.worker.session import Session
 from cutecamp.workspace import Workspace
 
 _USES_GPU = re.compile(r"""["'.]cuda\b""")
+
+
+class _Points(float):
+    """A score that the notebook does not print under the card that already shows it."""
+
+    def _ipython_display_(self) -> None:
+        pass
 
 
 @magics_class
@@ -45,12 +53,12 @@ class CourseMagics(Magics):
         """`%%answer ID`: this cell is the answer to that exercise."""
         exercise = _exercise(line.strip())
         self._answers[exercise.id] = cell
+        if _nbgrader_mode():
+            return
         runtime = forks.runtime_for(exercise.language, this_machine().gpu is not None)
         forks.warm(runtime)
         if any(check.kind == "build" for check in exercise.checks):
             forks.warm(exercise.language)
-        if _nbgrader_mode():
-            return
         answer = cells.assemble(self._helpers.values(), cell)
         if message := screening.unfinished(answer):
             print(message)
@@ -136,14 +144,17 @@ class CourseMagics(Magics):
                 exercise,
                 cells.assemble(self._helpers.values(), self._answers[exercise.id]),
                 store=workspace.store if workspace else None,
-                seed=seed,
+                seed=grading.cohort_seed() if mode == "autograde" else seed,
                 progress=card.progress,
+                pool=_autograding_pool() if mode == "autograde" else forks.SHARED,
             )
         else:
             advice = f"Run the cell that begins `%%answer {exercise.id}` first."
             verdicts = (Verdict(check, "not_attempted", advice) for check in exercise.checks)
             result = Result(exercise, tuple(verdicts))
         card.finish(result)
+        if not mode:
+            return _Points(result.score)
         # `nbgrader validate` awards nothing, and calls any cell short of full marks a failure.
         return float(result.score + (result.unmeasured_points if mode == "validate" else 0))
 
@@ -176,7 +187,8 @@ def load(shell: InteractiveShell) -> None:
         os.environ["TRITON_INTERPRET"] = "1"
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
         os.environ.setdefault("CUTE_DSL_ARCH", "sm_90a")
-    forks.warm("torch")
+    if not _nbgrader_mode():
+        forks.warm("torch")
     magics = CourseMagics(shell)
     shell.register_magics(magics)
     shell.events.register("pre_run_cell", magics.forget_deleted_cells)
@@ -202,6 +214,15 @@ def _exercise(exercise_id: str) -> Exercise:
 
 def _nbgrader_mode() -> str | None:
     return os.environ.get("NBGRADER_EXECUTION")
+
+
+@cache
+def _autograding_pool() -> forks.Pool:
+    """In a cohort's folder, stock `nbgrader autograde` uses the sandbox too if there is one."""
+    folder = catalog.changes().folder
+    if folder is None or sandbox.problem():
+        return forks.SHARED
+    return forks.Pool(sandbox.command([folder.parent]))
 
 
 def _runtime_of(sources: Sequence[Source], compile_only: bool) -> forks.Runtime:

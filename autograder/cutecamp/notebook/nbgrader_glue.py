@@ -15,9 +15,13 @@ from traitlets.config import Config
 from cutecamp import content
 from cutecamp.notebook import cells
 from cutecamp.notebook.card import METADATA_KEY
+from cutecamp.notebook.rebuilding import rebuild
 
 WALK_THROUGH = "<!-- walk-through -->"
 """A cell of a solved lab that begins with this is left out of the released lab."""
+
+UNMEASURED = "{} points were not measured on the grading machine."
+"""The gradebook's comment on an answer. It is the only place there for that number."""
 
 Resources = dict[str, Any]
 
@@ -38,6 +42,12 @@ def configure(config: Config) -> None:
         SaveGradesAndUnmeasured if step is SaveAutoGrades else step
         for step in Autograde.autograde_preprocessors.default()
     ]
+    # The kernel starts among a submission's files. A `cutecamp.py` there must not be imported.
+    os.environ["PYTHONSAFEPATH"] = "1"
+    config.Execute.extra_arguments = [
+        "--HistoryManager.hist_file=:memory:",
+        "--InteractiveShellApp.ignore_cwd=True",
+    ]
     # nbgrader runs `alembic` by name, and leaves a broken gradebook if it is not on the path.
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 
@@ -49,29 +59,10 @@ class DropWalkThroughs(NbGraderPreprocessor):
 
 
 class RebuildSubmission(NbGraderPreprocessor):
-    """Replaces a submission by the released lab with the learner's answers and helpers in it.
-
-    Those cells are only recorded under nbgrader, so none of the learner's code runs in the kernel
-    that awards the points, and copied, moved or edited cells can't derail grading.
-    """
-
     def preprocess(self, nb: NotebookNode, resources: Resources) -> tuple[NotebookNode, Resources]:
-        submission = cells.parse(nb.cells)
+        name = resources["nbgrader"]["notebook"]
         master = nbformat.read(self._master(resources["nbgrader"]), as_version=4)
-        helpers = [nbformat.v4.new_code_cell(f"%%helpers\n{text}\n") for text in submission.helpers]
-        rebuilt = []
-        for cell in master.cells:
-            if not cells.grade_id(cell).endswith(cells.ANSWER_SUFFIX):
-                rebuilt.append(cell)
-                continue
-            exercise_id = cells.grade_id(cell).removesuffix(cells.ANSWER_SUFFIX)
-            body, note = submission.chosen(exercise_id)
-            if body.strip():
-                cell.source = f"%%answer {exercise_id}\n{body}"
-            rebuilt += [*helpers, *([nbformat.v4.new_markdown_cell(note)] if note else []), cell]
-            helpers = []
-        master.cells = rebuilt
-        return master, resources
+        return rebuild(master, name, [cells.parse(nb.cells, f"{name}.ipynb")]), resources
 
     def _master(self, names: dict[str, str]) -> Path:
         course = CourseDirectory(config=self.config)
@@ -98,5 +89,5 @@ class SaveGradesAndUnmeasured(SaveAutoGrades):
             where = self.notebook_id, self.assignment_id, self.student_id
             self.gradebook.find_grade(grade_id, *where).needs_manual_grade = True
             comment = self.gradebook.find_comment(result["id"] + cells.ANSWER_SUFFIX, *where)
-            comment.auto_comment = f"{points} points were not measured on the grading machine."
+            comment.auto_comment = UNMEASURED.format(points)
             self.gradebook.db.commit()

@@ -12,6 +12,8 @@ from cutecamp.exercise import Language
 
 Runtime = Literal["python", "torch", "interpreter", "triton", "cute"]
 
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+"""A thread pool does not survive a fork: with more than one thread, the child hangs."""
 FORKED_FROM: dict[Runtime, Runtime] = {
     "torch": "python",
     "interpreter": "torch",  # Triton must be told before its import whether to interpret.
@@ -60,8 +62,7 @@ class Pool:
 
     def _start_root(self, control: socket.socket) -> None:
         self._stop_root()
-        # A thread pool does not survive a fork: with more than one thread, the child hangs.
-        environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        environment = os.environ | ONE_THREAD
         for chosen_by_runtime in ("TRITON_INTERPRET", "CUTE_DSL_ARCH"):
             environment.pop(chosen_by_runtime, None)
         server = [sys.executable, "-P", "-m", "cutecamp.worker.server", str(control.fileno())]

@@ -45,6 +45,7 @@ EXERCISES = [
             "cutecamp_kernels.linear",
             "cutecamp_kernels._linear",
             "cutecamp_kernels.hopper.gemm",
+            "cutecamp_kernels.hopper.plug_in",
         ),
         checks=(
             KernelCheck(

@@ -5,11 +5,17 @@ import sys
 from typing import Any
 
 from cutecamp import content
+from cutecamp.errors import Failure
 
 
 def run(task: str) -> Any:
     sys.path.append(str(content.ROOT / "solutions"))
-    return _rounded(pkgutil.resolve_name(task)())
+    try:
+        return _rounded(pkgutil.resolve_name(task)())
+    except ModuleNotFoundError as error:
+        if error.name != "answers":
+            raise
+        raise Failure("it runs reference answers, which a cohort's build leaves out.") from None
 
 
 def _rounded(value: Any) -> Any:

@@ -1,0 +1,64 @@
+"""Turning three plain cells of a solved lab into an nbgrader exercise."""
+
+import re
+
+import nbformat
+from nbformat import NotebookNode
+
+from cutecamp.errors import InputError
+from cutecamp.exercise import Exercise
+from cutecamp.machine import HARDWARE
+from cutecamp.notebook.cells import ANSWER_SUFFIX
+
+_HEADING = re.compile(r"<!-- exercise (\S+) -->")
+
+
+def exercise_ids(notebook: NotebookNode) -> list[str]:
+    return [found[1] for cell in notebook.cells if (found := _HEADING.match(cell.source))]
+
+
+def cells_of(notebook: NotebookNode, exercise_id: str, name: str) -> list[NotebookNode]:
+    """The exercise's heading, answer and test. `name` is the notebook's, for the message."""
+    starts = (
+        f"<!-- exercise {exercise_id} -->",
+        f"%%answer {exercise_id}",
+        f'cutecamp.check("{exercise_id}")',
+    )
+    cells = []
+    for start in starts:
+        found = [c for c in notebook.cells if re.match(rf"{re.escape(start)}(\s|$)", c.source)]
+        if len(found) != 1:
+            raise InputError(f"{name} needs one cell that begins `{start}`, not {len(found)}.")
+        cells += found
+    return cells
+
+
+def mark(notebook: NotebookNode, exercise: Exercise, name: str) -> NotebookNode:
+    """Write the heading and nbgrader's metadata. Returns the answer cell."""
+    title, answer, test = cells_of(notebook, exercise.id, name)
+    title.source = _heading(exercise, exercise_ids(notebook).index(exercise.id) + 1)
+    give_role(answer, exercise.id + ANSWER_SUFFIX, solution=True)
+    give_role(test, exercise.id, solution=False, points=exercise.points)
+    return answer
+
+
+def give_role(cell: NotebookNode, grade_id: str, solution: bool, points: int | None = None) -> None:
+    cell.id = grade_id
+    roles = {"solution": solution, "grade": bool(points), "locked": not solution, "task": False}
+    cell.metadata.nbgrader = nbformat.from_dict(
+        {
+            "grade_id": grade_id,
+            "schema_version": 3,
+            **roles,
+            **({"points": points} if points else {}),
+        }
+    )
+
+
+def _heading(exercise: Exercise, number: int) -> str:
+    rows = [
+        f"| {check.kind} | {check.points} | {HARDWARE[check.needs]} | {check.about} |"
+        for check in exercise.checks
+    ]
+    table = "\n".join(["| Check | Points | Runs on | Looks at |", "|:--|--:|:--|:--|", *rows])
+    return f"<!-- exercise {exercise.id} -->\n## {number}. {exercise.title}\n\n{table}"
