@@ -78,7 +78,7 @@ def roofline(name: str, card: Card, points: Mapping[str, Sequence[float]]) -> Fi
     )  # fmt: skip
     for text, (intensity, tflops) in points.items():
         axes.plot(intensity, tflops, "o", color="black")
-        axes.annotate(text, (intensity, tflops), (3, -13), textcoords="offset points", fontsize=9)
+        axes.annotate(text, (intensity, tflops), (-6, -17), textcoords="offset points", fontsize=9)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axes.set(xlabel="arithmetic intensity, FLOP per byte", ylabel="TFLOP/s")

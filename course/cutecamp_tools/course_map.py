@@ -11,7 +11,7 @@ DAYS = {
     "Tiled operations\nand TMA": ("TiledMMA", "TiledCopy\nand TMA", "TMA\nin depth"),
     "The epilogue": ("Architecture", "Shared memory\nand TMA store", "Pipelines"),
     "Epilogue\nvisitor trees": ("The tree", "Built-in\nnodes", "Your own\nfusion"),
-    "Mainloop\nand pipelines": ("Warp\nspecialization", "Data flow\nand WGMMA", "mbarrier\npipelines"),
+    "The mainloop": ("Warp\nspecialization", "Data flow\nand WGMMA", "mbarrier\npipelines"),
     "Schedulers and\nthe whole kernel": ("Persistent\nscheduling", "Stream-K", "The whole\nkernel"),
     "Capstones": ("Fused\nattention", "FP8, grouped\nGEMM", "PyTorch, tiles,\nC++"),
 }  # fmt: skip
@@ -33,7 +33,10 @@ def draw() -> Figure:
             colour = style.BLUE if number in WRITTEN else "white"
             heading = "7.3 to 7.5" if number == "7.3" else number
             box(axes, (left, 0.95 + 0.9 * row), (width, 0.8), f"{heading}\n{title}", colour)
-    for left, text, colour in ((0, "a lesson and a lab", style.BLUE), (2, "not yet written", "white")):
+    for left, text, colour in (
+        (0, "a lesson and a lab", style.BLUE),
+        (2, "not yet written", "white"),
+    ):
         box(axes, (left, 3.8), (0.25, 0.2), colour=colour)
         label(axes, (left + 0.35, 3.9), text, "left")
     return figure

@@ -77,9 +77,9 @@ def memory_levels(device: Mapping[str, Any]) -> Figure:
     for left, number in ((0, 0), (3.8, device["multi_processor_count"] - 1)):
         box(axes, (left, 0), (3.2, 1.9))
         label(axes, (left + 1.6, 0.2), f"SM {number}", font=11)
-        text = f"registers, {registers} KB\neach thread has its own"
+        text = f"registers, {registers} KB\ndivided among the threads"
         box(axes, (left + 0.1, 0.4), (3, 0.6), text, style.GREEN)
-        text = f"shared memory, {shared} KB\neach block has its own"
+        text = f"shared memory, {shared} KB\ndivided among the blocks"
         box(axes, (left + 0.1, 1.1), (2.2, 0.7), text, style.ORANGE)
         box(axes, (left + 2.3, 1.1), (0.8, 0.7), "L1\ncache", style.SKY)
         arrow(axes, (left + 1.6, 2.2), (left + 1.6, 1.9))
@@ -88,9 +88,9 @@ def memory_levels(device: Mapping[str, Any]) -> Figure:
     text = f"global memory, {device['total_memory'] / KB**3:.0f} GB: where tensors live"
     box(axes, (0, 3), (7, 0.7), text, style.BLUE)
     arrow(axes, (3.5, 3), (3.5, 2.7))
-    for y, wait in ((0.7, "at hand"), (1.45, "tens of cycles away"), (2.45, "hundreds of cycles")):
+    waits = {0.7: "none", 1.45: "tens of cycles", 2.45: "hundreds of cycles", 3.35: "hundreds more"}
+    for y, wait in {0.2: "The wait for a read:", **waits}.items():
         label(axes, (7.2, y), wait, "left")
-    label(axes, (7.2, 3.35), "several hundred", "left")
     return figure
 
 
