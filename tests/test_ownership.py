@@ -9,8 +9,8 @@ from cutlass.cute.nvgpu import warp
 from cutecamp.exercises.day2.tiled_mma import work_examples
 from cutecamp_tools import mma_puzzles, mma_slider, ownership, record
 from cutecamp_tools.layouts import Layout
-from cutecamp_tools.mma_puzzles import tiled_mma, traced
-from cutecamp_tools.ownership import NOBODY
+from cutecamp_tools.mma_puzzles import tiled_mma
+from cutecamp_tools.ownership import NOBODY, traced
 
 SQUARE = ((2, 2, 1), (1, 2, 0))
 

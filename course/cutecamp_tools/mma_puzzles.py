@@ -13,7 +13,7 @@ from cutlass import Float8E4M3FN, Float16, Float32
 from cutlass.cute.nvgpu import OperandMajorMode, warp, warpgroup
 
 from cutecamp_tools import ownership
-from cutecamp_tools.ownership import Operand, Ownership, Side
+from cutecamp_tools.ownership import Operand, Ownership, Side, traced
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,21 +22,6 @@ T = TypeVar("T")
 Answer: TypeAlias = Callable[..., Any] | None
 Plain: TypeAlias = int | tuple[Any, Any]
 """A size, or a layout's shape and stride."""
-
-
-def traced(function: Callable[[], T]) -> T:
-    """Call `function` inside a trace, where the DSL's objects can be made.
-
-    The target is Hopper on any machine, or the DSL would refuse to describe `wgmma`.
-    """
-    results = []
-
-    @cute.jit(preprocess=False)
-    def trace() -> None:
-        results.append(function())
-
-    cute.compile(trace, options="--gpu-arch sm_90a")
-    return results[0]
 
 
 def tiled_mma(warps: Plain, tile: tuple[Plain, Plain, Plain] | None = None) -> cute.TiledMma:

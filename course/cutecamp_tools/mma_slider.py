@@ -8,7 +8,6 @@ from cutlass import Float16, Float32
 from cutlass.cute.nvgpu import warp
 
 from cutecamp_tools import ownership, style
-from cutecamp_tools.mma_puzzles import traced
 
 WARP = 32
 
@@ -44,7 +43,7 @@ def explore() -> Any:
             mma = cute.make_tiled_mma(op, cute.make_layout(warps, stride=stride), tile)
             return style.png(ownership.draw_mma(mma, thread.value))
 
-        image.value = traced(picture)
+        image.value = ownership.traced(picture)
         code.value = (
             f"<code>cute.make_tiled_mma(op, cute.make_layout({warps}, stride={stride}), "
             f"permutation_mnk={tile})</code>"

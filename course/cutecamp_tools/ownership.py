@@ -1,7 +1,7 @@
 """Which thread holds which element of a tile, and as which of its values.
 
 Atoms, TiledMMAs and TiledCopies live only while a `@cute.jit` function is being traced, so call
-these functions inside one. What they return, an `Ownership` or a figure, outlives the trace.
+these inside one, or through `traced`. What they return outlives the trace.
 
     @cute.jit
     def look():
@@ -10,7 +10,7 @@ these functions inside one. What they return, an `Ownership` or a figure, outliv
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -20,6 +20,7 @@ from cutecamp_tools import layouts
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+T = TypeVar("T")
 Operand = Literal["A", "B", "C"]
 Side = Literal["src", "dst", "ref"]
 
@@ -70,6 +71,23 @@ class Ownership:
         rows, columns = self.shape
         column, row = np.divmod(self.elements, rows)
         return Ownership((columns, rows), column + columns * row, self.axes[::-1])
+
+
+def traced(function: Callable[[], T]) -> T:
+    """Call `function` inside a trace, where the DSL's objects can be made.
+
+    The target is Hopper on any machine, or the DSL would refuse to describe `wgmma`.
+    """
+    import cutlass.cute as cute
+
+    results = []
+
+    @cute.jit(preprocess=False)
+    def trace() -> None:
+        results.append(function())
+
+    cute.compile(trace, options="--gpu-arch sm_90a")
+    return results[0]
 
 
 def of_tv(

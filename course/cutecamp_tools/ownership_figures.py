@@ -38,14 +38,15 @@ def in_rows(named: Mapping[str, Ownership], thread: int | None) -> Figure:
     margins = len(named) * (_LEFT + _GAP)
     beside = min(_LARGEST_CELL, (_WIDTH - margins) / sum(columns), _HEIGHT / max(rows))
     above = min(_LARGEST_CELL, (_WIDTH - _LEFT) / max(columns), _HEIGHT / sum(rows))
+    side_by_side = beside >= min(above, _CELL_WITH_VALUES)
     panels, left, top = [], _LEFT, _TOP
     for title, one in named.items():
         panels.append(_Panel(title, one, left, top))
-        if beside >= above:
+        if side_by_side:
             left += _across(title, one, beside) + _LEFT + _GAP
         else:
             top += one.shape[0] * above + _TOP + _GAP
-    return _figure(panels, max(beside, above), thread)
+    return _figure(panels, beside if side_by_side else above, thread)
 
 
 def as_product(a: Ownership, b: Ownership, c: Ownership, thread: int | None) -> Figure:

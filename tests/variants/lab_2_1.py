@@ -35,6 +35,7 @@ VARIANTS = [
         {"cute.make_tiled_mma(op, (1, 4, 1))": "cute.make_mma_atom(op)"},
         "must return a TiledMMA",
     ),
+    pictures("not a permutation", {"(1, 16, 8)": "(1, 3, 16)"}, "repeat or skip an index"),
     pictures("the tile spelt out", {"(op, (1, 4, 1))": "(op, (1, 4, 1), (16, 32, 16))"}),
     partition("not permuted", {PERMUTE: "tensor"}, "divide each mode"),
     partition("B as (K, N)", {'"B": (1, 2)': '"B": (2, 1)'}, "B has N and K"),
@@ -63,6 +64,10 @@ VARIANTS = [
         },
     ),
     gemm("two matrices at a time", {"num_matrices=4": "num_matrices=2"}, "matrices=4", "build"),
+    gemm("a tile too narrow", {", permutation_mnk=tile": ""}, "too narrow", "any"),
+    gemm(
+        "one warp", {"(op, warps,": "(op, (1, 1, 1),"}, "32 threads, and the block has 128", "any"
+    ),
     gemm("one barrier", {SECOND_BARRIER: "# No warp"}, "barrier|race", "any"),
     gemm(
         "nothing multiplied",

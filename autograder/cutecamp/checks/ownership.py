@@ -19,6 +19,10 @@ from cutecamp_tools.ownership import Ownership
 
 TASK = "cutecamp.worker.tasks.ownership:trace"
 MAX_DRAWN = 2**13
+CRASH = (
+    "The compiler aborts on some impossible layouts. Does a permutation repeat or skip an index, "
+    "or is something divided by a size that does not go into it?"
+)
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,8 @@ class OwnershipCheck(Check):
                 try:
                     got = Ownership(**session.call(TASK, of_answer=True, **request))
                 except Failure as failure:
-                    raise Failure(f"In {call}:\n{failure}") from None
+                    cause = f"\n{CRASH}" if "crashed" in str(failure) else ""
+                    raise Failure(f"In {call}:\n{failure}{cause}") from None
                 if found := _difference(got, right):
                     message, thread = found
                     panels = {"yours": got, "right": right}

@@ -20,7 +20,7 @@ from cutecamp_kernels.ampere import probes
 from cutecamp_kernels.ampere.config import GemmConfig
 from cutecamp_kernels.ampere.gemm_mma import gemm
 from cutecamp_kernels.launch import CompiledEntry, TensorType
-from cutecamp_tools import mma_puzzles, ownership
+from cutecamp_tools import ownership
 
 CONFIGS = (
     GemmConfig(32, 32, 64, 1, 1),
@@ -43,7 +43,7 @@ def one_mma() -> dict[str, Any]:
 
     def deal(matrix: torch.Tensor, operand: ownership.Operand) -> torch.Tensor:
         op = warp.MmaF16BF16Op(Float16, Float32, (16, 8, 8))
-        held = mma_puzzles.traced(lambda: ownership.of_mma(cute.make_mma_atom(op), operand))
+        held = ownership.traced(lambda: ownership.of_mma(cute.make_mma_atom(op), operand))
         return torch.tensor(held.deal(matrix.numpy()).tolist())
 
     return {

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import cutlass.cute as cute
+
 WARP = 32
 VECTOR = 8
 """16-bit elements in 16 bytes: one thread's widest copy, and one row of an `ldmatrix`."""
@@ -35,6 +37,18 @@ class GemmConfig:
                 raise ValueError(f"{name} must be a multiple of 16 for each of its {warps} warps")
             if size % rows_per_copy:
                 raise ValueError(f"{name} must be a multiple of the {rows_per_copy} rows of a copy")
+
+    def check(self, tiled_mma: cute.TiledMma) -> None:
+        """Refuse a TiledMMA that would compile, but not suit this block or `ldmatrix.x4`."""
+        if tiled_mma.size != self.threads:
+            raise ValueError(
+                f"the TiledMMA has {tiled_mma.size} threads, and the block has {self.threads}"
+            )
+        if (values := cute.size(tiled_mma.tv_layout_B_tiled, mode=[1])) % VECTOR:
+            raise ValueError(
+                f"the TiledMMA's tile is too narrow: it gives a thread {values} values of B, and "
+                f"an ldmatrix.x4 loads {VECTOR}. Widen it with permutation_mnk"
+            )
 
     @property
     def threads(self) -> int:

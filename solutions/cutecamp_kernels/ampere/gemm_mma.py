@@ -89,6 +89,7 @@ def gemm_kernel(
 ) -> None:
     m, n, _ = cute.arch.block_idx()
     tiled_mma = make_block_mma(config, mA.element_type)
+    config.check(tiled_mma)
     sA, sB = allocate_tiles(config, mA.element_type)
     acc = mainloop(config, tiled_mma, mA, mB, sA[None, None, 0], sB[None, None, 0], (m, n))
     store_tile(config, tiled_mma, acc, mD, (m, n))

@@ -74,7 +74,7 @@ def warp_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
     yield gemm_case(
         "a long sum",
         (16, 8, 1024),
-        "each k has its own tiles of A and B, and the FP32 accumulator is both C and D of the atom.",
+        "each k has its own tiles of A and B, and the FP32 accumulator is the atom's C and D.",
     )
     yield gemm_case("many warps", (16 * m, 8 * n, 16 * k), "use the tiles `gA`, `gB` and `gD`.")
     yield gemm_case(

@@ -3,10 +3,10 @@
 from typing import Any
 
 from cutecamp.worker import job
-from cutecamp_tools import mma_puzzles
+from cutecamp_tools import mma_puzzles, ownership
 
 
 def trace(function: str, arguments: tuple[Any, ...], of_answer: bool) -> dict[str, Any]:
     """The fields of an `Ownership`."""
     answer = getattr(job.answer, function) if of_answer else None
-    return vars(mma_puzzles.traced(lambda: mma_puzzles.PUZZLES[function](answer, *arguments)))
+    return vars(ownership.traced(lambda: mma_puzzles.PUZZLES[function](answer, *arguments)))
