@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import pytest
 import variants
@@ -25,17 +26,24 @@ NOTEBOOK = "window.jupyterapp?.shell.currentWidget"
 
 
 @pytest.fixture
-def page():
+def chromium():
     program = next(filter(None, map(shutil.which, BROWSERS)), None)
     if program is None:
         give_up = pytest.fail if os.environ.get("CI") else pytest.skip
         give_up(f"needs Chromium: none of {', '.join(BROWSERS)} is on the path")
+    return program
+
+
+@pytest.fixture
+def page(chromium, address):
+    """Closed before the server stops, so that it does not reconnect to kernels as they end."""
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program)
+        browser = playwright.chromium.launch(executable_path=chromium)
         page = browser.new_page(viewport={"width": 1400, "height": 1000})
         page.set_default_timeout(PATIENCE_SECONDS * 1000)
+        page.goto(address)
         yield page
         browser.close()
 
@@ -66,10 +74,10 @@ def address(tmp_path):
         yield opened.read_text().strip()
     finally:
         server.terminate()
-        try:
+        with suppress(subprocess.TimeoutExpired):
             server.wait(30)
-        finally:
-            server.kill()
+        server.kill()  # Its kernels end when it does.
+        server.wait()
 
 
 def wait_for_notebook(page, path):
@@ -121,8 +129,7 @@ def check(page, answer=None):
     return card
 
 
-def test_a_learner_fails_a_check_and_then_passes_it(page, address, tmp_path):
-    page.goto(address)
+def test_a_learner_fails_a_check_and_then_passes_it(page, tmp_path):
     wait_for_notebook(page, START_PAGE)
     page.screenshot(path=tmp_path / "1-start.png")
 
