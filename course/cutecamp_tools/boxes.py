@@ -19,9 +19,10 @@ def sheet(width: float, height: float) -> tuple[Figure, Any]:
     return figure, axes
 
 
-def tint(colour: str, strength: float = 0.35) -> tuple[float, ...]:
+def tint(colour: str, strength: float = 0.35) -> tuple[float, float, float]:
     """The colour, paled until black text reads well on it."""
-    return tuple(1 - strength * (1 - channel) for channel in to_rgb(colour))
+    red, green, blue = (1 - strength * (1 - channel) for channel in to_rgb(colour))
+    return red, green, blue
 
 
 def box(

@@ -9,13 +9,13 @@ DAYS = {
     "Warm-up": ("The machine", "A matmul\nin Triton", "Tuning and\nprofiling"),
     "Layouts\nand atoms": ("Layout\nalgebra", "Swizzles and\ntensors", "Atoms"),
     "Tiled operations\nand TMA": ("TiledMMA", "TiledCopy\nand TMA", "TMA\nin depth"),
-    "The epilogue": ("Architecture", "Shared memory\nand TMA store", "Pipelines"),
+    "The epilogue": ("The epilogue", "Staging and\nTMA store", "Epilogue\npipelines"),
     "Epilogue\nvisitor trees": ("The tree", "Built-in\nnodes", "Your own\nfusion"),
     "The mainloop": ("Warp\nspecialization", "Data flow\nand WGMMA", "mbarrier\npipelines"),
     "Schedulers and\nthe whole kernel": ("Persistent\nscheduling", "Stream-K", "The whole\nkernel"),
     "Capstones": ("Fused\nattention", "FP8, grouped\nGEMM", "PyTorch, tiles,\nC++"),
 }  # fmt: skip
-WRITTEN = frozenset({"0.1", "0.2", "0.3", "1.1", "1.2", "1.3", "2.1", "2.2", "2.3", "6.3"})
+WRITTEN = frozenset(f"{day}.{lesson}" for day in range(7) for lesson in (1, 2, 3))
 
 
 def draw() -> Figure:
