@@ -1,6 +1,7 @@
 """A TMA descriptor as plain numbers, and a model of where a load puts each element.
 
 Call `describe` inside a `@cute.jit` function. The `Descriptor` that it returns outlives the trace.
+The trace must aim at Hopper: on another card, run it by `cute.compile` with `--gpu-arch sm_90a`.
 
     @cute.jit
     def look(mA: cute.Tensor):
@@ -74,7 +75,8 @@ def describe(tensor: Any, smem_layout: Any) -> Descriptor:
         cute.product_each(smem_layout.shape),
     )
     # The atom's type has a basis such as (64,32):(1@1,1@0): the box, and the mode along each side.
-    basis = re.search(r'tma_gbasis = <"\(([\d,]+)\):\(((?:1@\d,?)+)\)">', str(atom.type))
+    text = re.sub(r",\(([\d@]+)\)", r",\1", str(atom.type))  # A fifth side has its own brackets.
+    basis = re.search(r'tma_gbasis = <"\(([\d,]+)\):\(((?:1@\d,?)+)\)">', text)
     if basis is None:
         raise ValueError(f"The sides of this box are not plain modes of the tensor: {atom.type}")
     box = tuple(map(int, basis[1].split(",")))

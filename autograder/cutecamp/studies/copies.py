@@ -61,9 +61,10 @@ def arrangements() -> dict[str, float]:
 def async_stages() -> dict[str, float]:
     """TFLOP/s of lab 2.2's GEMM at 4096³, for each number of stages that fits this card."""
     entries = {"lab 2.1: plain loads, one buffer": gemm_mma.gemm}
+    card: Any = torch.cuda.get_device_properties(0)
     for stages in (2, 3, 4, 6):
         config = replace(gemm_cp_async.CONFIG, stages=stages)
-        if config.shared_bytes <= torch.cuda.get_device_properties(0).shared_memory_per_block_optin:
+        if config.shared_bytes <= card.shared_memory_per_block_optin:
             name = f"{stages} stages, {config.shared_bytes // 1024} KB"
             entries[name] = partial(gemm_cp_async.gemm, config=config)
     return _gemm_rates(entries)
