@@ -39,6 +39,7 @@ def test_the_model_agrees_with_nsight_compute_on_the_transposes(name):
         warps = lines.reshape(-1, 32)
         assert counted[f"{kind}s"] == tiles * len(warps)
         assert counted[f"{kind}_wavefronts"] == tiles * sum(map(banks.wavefronts, warps))
+        assert counted[f"{kind}_conflicts"] == tiles * sum(map(banks.conflicts, warps))
 
 
 def test_the_model_agrees_with_nsight_compute_on_each_width():

@@ -185,7 +185,7 @@ def draw_grids(grids: Iterable[Grid], width: float = 11) -> "Figure":
     """Grids with cells of one size, left to right, on as many lines as `width` inches need."""
     from cutecamp_tools import style
 
-    panels = [(grid, *np.shape(grid.labels)) for grid in grids]
+    panels = [(grid, np.shape(grid.labels)[0], np.shape(grid.labels)[1]) for grid in grids]
     letters = max(len(str(label)) for grid, *_ in panels for label in np.ravel(grid.labels))
     longest = max(max(rows, columns) for _, rows, columns in panels)
     cell = min(max(0.34, 0.085 * letters + 0.08), (width - 0.6) / longest)

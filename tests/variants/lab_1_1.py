@@ -13,6 +13,8 @@ add = partial(Variant, "vector-add")
 LEAVES = "zip(flatten(shape), flatten(stride), strict=True)"
 MERGE = "kept[-1][0] * kept[-1][1] == stride"
 NESTED = "concatenate(*(composition(a, mode) for mode in modes(b)))"
+DOT = "c * d for c, d in zip(flatten(coordinate), flatten(stride))"
+APART = "concatenate(composition(a, tiler), composition(a, starts))"
 WHICH = "which = (i // vectors_per_row, i % vectors_per_row)"
 ADD = "gC[None, which] = gA[None, which].load() + gB[None, which].load()"
 BY_ELEMENT = """for j in range(8):
@@ -42,9 +44,7 @@ VARIANTS = [
     ),
     offset(
         "flat coordinates only",
-        {
-            "map(offset, shape, stride, coordinate)": "c * d for c, d in zip(flatten(coordinate), flatten(stride))"
-        },
+        {"map(offset, shape, stride, coordinate)": DOT},
         "Each mode may be nested",
     ),
     offset("a list", {"tuple(number for": "list(number for"}),
@@ -96,9 +96,7 @@ VARIANTS = [
     divide("not zipped", {"concatenate(tiles, rests)": "logical_divide(a, tiler)"}, "Gather"),
     divide(
         "two compositions",
-        {
-            "composition(a, concatenate(tiler, starts))": "concatenate(composition(a, tiler), composition(a, starts))"
-        },
+        {"composition(a, concatenate(tiler, starts))": APART},
     ),
     product("too few places", {"cosize(arrangement)": "size(arrangement)"}, "may skip some"),
     product("copies overlap", {"composition(places, arrangement)": "arrangement"}, "free places"),

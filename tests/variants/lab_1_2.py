@@ -10,7 +10,6 @@ transpose = partial(Variant, "swizzled-transpose")
 
 TEST = "cute.elem_less(tAcA[i], mA.shape)"
 COORDINATES = "cute.local_tile(cute.make_identity_tensor(mA.shape), TILE, tile)"
-SWIZZLED = "cute.make_composed_layout(cute.make_swizzle(5, 0, 6), 0, rows)"
 
 VARIANTS = [
     swizzle("OR", {"offset ^ (": "offset | ("}, "not OR"),
@@ -42,10 +41,10 @@ VARIANTS = [
     share("first tile of A", {"(mA, TILE, tile)": "(mA, TILE, (0, 0))"}, "same tile"),
     share("two comparisons", {TEST: "tAcA[i][0] < mA.shape[0] and tAcA[i][1] < mA.shape[1]"}),
     transpose("no barrier", {"cute.arch.sync_threads()": "pass"}, "sync_threads|race", "any"),
-    transpose("no swizzle", {SWIZZLED: "rows"}, "no XOR", "build"),
+    transpose("no swizzle", {"make_swizzle(5, 0, 6)": "make_swizzle(0, 0, 6)"}, "no XOR", "build"),
     transpose(
         "wrong swizzle",
-        {"make_swizzle(5, 0, 6)": "make_swizzle(1, 4, 6)"},
+        {"make_swizzle(5, 0, 6)": "make_swizzle(1, 0, 11)"},
         "wavefronts of a column",
         "speed",
     ),

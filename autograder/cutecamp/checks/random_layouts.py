@@ -22,7 +22,7 @@ def any_layout(rng: Generator, most_leaves: int = 4) -> Layout:
     found: list[Leaf] = []
     for _ in range(rng.integers(1, most_leaves + 1)):
         following = math.prod(found[-1]) if found else 1
-        stride = rng.choice([0, following, rng.integers(1, 20)], p=[0.1, 0.3, 0.6])
+        stride = rng.choice([0, following, int(rng.integers(1, 20))], p=[0.1, 0.3, 0.6])
         found.append((int(rng.choice(SIZES)), int(stride)))
     return nest(rng, found)
 

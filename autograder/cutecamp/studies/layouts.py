@@ -22,8 +22,8 @@ PROFILED_SIDE = 1024
 THREADS = 256
 
 SMEM_LAYOUTS = {
-    "plain": lambda: cute.make_layout((TILE, TILE), stride=(TILE, 1)),
-    "padded": lambda: cute.make_layout((TILE, TILE), stride=(TILE + 1, 1)),
+    "plain": lambda: _unswizzled(TILE),
+    "padded": lambda: _unswizzled(TILE + 1),
     "swizzled": smem_layout,
 }
 PROBES = [(4, 1), (4, 2), (4, 32), (4, 0), (8, 1), (8, 2), (8, 16), (16, 1), (16, 2), (16, 8)]
@@ -88,6 +88,11 @@ def launches() -> dict[str, Callable[[], Any]]:
     return found | {
         f"{width} bytes, step {step}": partial(probes[width], out, step) for width, step in PROBES
     }
+
+
+def _unswizzled(row_stride: int) -> cute.ComposedLayout:
+    rows = cute.make_layout((TILE, TILE), stride=(row_stride, 1))
+    return cute.make_composed_layout(cute.make_swizzle(0, 0, 0), 0, rows)
 
 
 def _transposes() -> dict[str, CompiledEntry]:

@@ -36,12 +36,15 @@ def transpose_kernel(
     mA: cute.Tensor,
     mB: cute.Tensor,
     tiled_copy: cute.TiledCopy,
-    layout: cute.Layout | cute.ComposedLayout,
+    layout: cute.ComposedLayout,
 ) -> None:
     thread, _, _ = cute.arch.thread_idx()
     tile_m, tile_n, _ = cute.arch.block_idx()
     mine = tiled_copy.get_slice(thread)
-    sA = SmemAllocator().allocate_tensor(Float32, layout, byte_alignment=128)
+    # `cute.copy` wants the swizzle on the pointer, where M counts bytes: 2² to a float.
+    swizzle = layout.inner
+    in_bytes = cute.make_swizzle(swizzle.num_bits, swizzle.num_base + 2, swizzle.num_shift)
+    sA = SmemAllocator().allocate_tensor(Float32, layout.outer, 1024, swizzle=in_bytes)
     # The same memory, seen transposed: sB[j, i] is sA[i, j].
     sB = cute.composition(sA, cute.make_layout((TILE, TILE), stride=(TILE, 1)))
 
@@ -72,7 +75,7 @@ def transpose(
     mA: cute.Tensor,  # (M, N)
     mB: cute.Tensor,  # (N, M)
     stream: CUstream,
-    make_smem_layout: Constexpr[Callable[[], cute.Layout | cute.ComposedLayout]] = smem_layout,
+    make_smem_layout: Constexpr[Callable[[], cute.ComposedLayout]] = smem_layout,
 ) -> None:
     # A warp takes 32 neighbours in a row, one float to a lane.
     tiled_copy = cute.make_tiled_copy_tv(

@@ -34,7 +34,9 @@ def transpose_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
     barrier = "`sync_threads` is missing between the writes to `sA` and the reads from `sB`."
     edge = "each copy that touches global memory needs a predicate, from its own matrix's shape."
     yield transpose_case("one tile", 64, 64, f"the tile is not read from `sB`, or {barrier}")
-    yield transpose_case("whole tiles", 128, 256, "tile (m, n) of A is tile (n, m) of B.")
+    yield transpose_case(
+        "whole tiles", 128, 256, f"tile (m, n) of A must go to (n, m) of B, or {barrier}"
+    )
     yield transpose_case("partial tiles", m, n, edge)
     yield transpose_case("one element", 1, 1, edge)
     yield transpose_case("gaps between rows", n, m, "each tensor has its own row stride.", gap=3)
