@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from cutecamp import catalog
+from cutecamp.commands import cohort
 from cutecamp.errors import InputError
 from cutecamp.workspace import Workspace
 
@@ -18,6 +19,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(cohort.app, name="cohort")
 Folder = Annotated[
     Path | None,
     Argument(metavar="[DIR]", help="The workspace you are in, or else ~/cutecamp-workspace."),

@@ -16,6 +16,7 @@ from cutecamp.results import Result, Verdict
 from cutecamp.store import Store
 from cutecamp.worker import forks
 
+NEVER_RUN = "Compiles; never run. "
 SELF_CHECK_SEEDS = 10**6
 """A learner's checks draw seeds below this, and a cohort's grading draws them above."""
 
@@ -126,6 +127,8 @@ def _settle(exercise: Exercise, answer: Answer, verdicts: dict[Kind, Verdict]) -
         if verdict.status == "passed":
             verdict = _blocked(verdict.check, settled) or verdict
         if kind == "build" and verdict.status == "passed" and settled["correct"].status != "passed":
-            verdict = replace(verdict, message=f"Compiles; never run. {verdict.message}")
+            verdict = replace(verdict, message=NEVER_RUN + verdict.message.removeprefix(NEVER_RUN))
+        elif kind == "build":
+            verdict = replace(verdict, message=verdict.message.removeprefix(NEVER_RUN))
         settled[kind] = verdict
     return Result(exercise, tuple(settled.values()), answer.note)

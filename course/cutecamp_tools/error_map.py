@@ -23,14 +23,16 @@ _LEGEND = {
 def draw_errors(states: NDArray[np.int8], title: str) -> Figure:
     """`states` is a matrix of indices into the legend above."""
     rows, columns = states.shape
-    figure, axes = style.canvas(7.5, 1.6 if rows == 1 else 3.4)
+    to_scale = 0.25 <= rows / columns <= 4
+    width = min(3.3 + 2.7 * columns / rows, 7.5) if to_scale else 7.5
+    figure, axes = style.canvas(width, 1.6 if rows == 1 else 3.4)
     axes.imshow(
         _shrink(states),
         cmap=ListedColormap(list(_LEGEND.values())),
         vmin=-0.5,
         vmax=len(_LEGEND) - 0.5,
         extent=(0, columns, rows, 0),
-        aspect="equal" if 0.25 <= rows / columns <= 4 else "auto",
+        aspect="equal" if to_scale else "auto",
         interpolation="nearest",
     )
     axes.set(title=title, xlabel="element" if rows == 1 else "column", ylabel="row" * (rows > 1))
