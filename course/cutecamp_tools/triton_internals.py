@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from typing import Any
 from unittest import mock
 
+import numpy as np
 import triton
 from numpy.typing import NDArray
 from triton.backends.compiler import GPUTarget
@@ -90,13 +91,13 @@ def on_interpreted_access(observe: Callable[[str, NDArray[Any]], None]) -> Itera
     def load(
         _: Any, pointers: Any, mask: Any, *__: Any, **___: Any
     ) -> AbstractContextManager[None]:
-        observe("load", pointers.data[mask.data.astype(bool)])
+        observe("load", pointers.data[np.asarray(mask.data, bool)])
         return nullcontext()
 
     def store(
         _: Any, pointers: Any, __: Any, mask: Any, *___: Any, **____: Any
     ) -> AbstractContextManager[None]:
-        observe("store", pointers.data[mask.data.astype(bool)])
+        observe("store", pointers.data[np.asarray(mask.data, bool)])
         return nullcontext()
 
     with (
