@@ -1,0 +1,87 @@
+"""Course folders and submissions, for the cohort's tests and its benchmark."""
+
+import csv
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+from nbgrader.api import Gradebook
+
+from cutecamp import catalog, content
+from cutecamp.answer import reference_text
+from cutecamp.cohort import questions
+from cutecamp.worker import sandbox
+
+SANDBOX_FLAGS = ["--no-sandbox"] if sandbox.problem() else []
+"""So that all but the sandbox's own tests run where bubblewrap can't."""
+
+
+def solved(exercise_id):
+    return reference_text(catalog.exercise(exercise_id))
+
+
+class Course:
+    def __init__(self, root):
+        self.root = Path(root)
+
+    @classmethod
+    def create(cls, root, roster, labs):
+        """With only these labs of day 0, and its question."""
+        for day in (content.ROOT / "solutions").glob("day*"):
+            (root / "source" / day.name).mkdir(parents=True)
+        for lab in labs:
+            [path] = (content.ROOT / "solutions/day0").glob(f"{lab}*.ipynb")
+            shutil.copy(path, root / "source/day0")
+        nbformat.write(questions.notebook(0), root / "source/day0" / questions.name(0))
+        (root / "roster.csv").write_text(roster, encoding="utf-8")
+        cls(root).run("init", "--roster", root / "roster.csv")
+        return cls(root)
+
+    def command(self, verb, *arguments):
+        return [sys.executable, "-m", "cutecamp", "cohort", verb, self.root, *arguments]
+
+    def run(self, verb, *arguments, code=0, **options):
+        command = self.command(verb, *arguments)
+        done = subprocess.run(command, capture_output=True, text=True, **options)
+        assert done.returncode == code, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr, done.stderr
+        return done.stdout + done.stderr
+
+    def grade(self, *arguments, **options):
+        return self.run("grade", *SANDBOX_FLAGS, *arguments, **options)
+
+    def export(self):
+        return {row["student_id"]: row for row in csv.DictReader(self.run("export").splitlines())}
+
+    def scores(self):
+        rows = self.export().items()
+        return {name: (float(row["score"]), float(row["not_measured"])) for name, row in rows}
+
+    def gradebook(self):
+        return Gradebook(f"sqlite:///{self.root}/gradebook.db")
+
+    def configure(self, name, text):
+        with (self.root / name).open("a") as file:
+            file.write(f"\n{text}\n")
+
+    def submit(self, student, lab, answers):
+        """The released lab with these cells filled in, by exercise or question id."""
+        [released] = (self.root / "release/day0").glob(f"{lab}*")
+        notebook = json.loads(released.read_bytes())
+        for cell in notebook["cells"]:
+            if (name := cell["id"].removesuffix("-answer")) in answers:
+                if cell["cell_type"] == "markdown":
+                    cell["source"] = answers[name]
+                elif name != cell["id"]:
+                    cell["source"] = f"%%answer {name}\n{answers[name]}"
+        path = self.root / "submitted" / student / "day0" / released.name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(notebook, indent=1))
+        return path
+
+    def feedback(self, student, lab):
+        [path] = (self.root / "feedback" / student / "day0").glob(f"{lab}*.html")
+        return path.read_text(encoding="utf-8")

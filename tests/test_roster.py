@@ -1,0 +1,62 @@
+import pytest
+
+from cutecamp.cohort import roster
+from cutecamp.cohort.roster import Student
+from cutecamp.errors import InputError
+
+ROWS = [("007", "Zoë", "O'Brien, Jr."), ("li.lei", "雷", "李小"), ("7", "", "Müller")]
+
+
+def table(delimiter=",", header=("id", "first_name", "last_name"), rows=ROWS, newline="\n"):
+    return newline.join(delimiter.join(f'"{cell}"' for cell in row) for row in [header, *rows])
+
+
+def read(tmp_path, data):
+    (path := tmp_path / "roster.csv").write_bytes(
+        data if isinstance(data, bytes) else data.encode()
+    )
+    return roster.read(path)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        table(),
+        table(newline="\r\n").encode("utf-8-sig"),
+        table("\t", newline="\r\n").encode("utf-16"),
+        table("\t").encode("utf-16-be"),
+        table().encode("gb18030"),
+        table(";", newline="\r"),
+        table(header=("Student ID", "FIRST NAME", "Surname")),
+        f"GPU kernels, spring; section 2\n\n{table(';')}\n;;\n\n",
+        table(rows=[ROWS[0], ("", "", ""), *ROWS[1:]]),
+        table().replace("ë", "e\u0308"),
+    ],
+)
+def test_every_form_reads_as_the_clean_one(tmp_path, data):
+    assert read(tmp_path, data) == [Student(i, first or None, last) for i, first, last in ROWS]
+
+
+def test_a_western_spreadsheets_plain_csv(tmp_path):
+    data = "id;name\nana;Conceição Müller".encode("cp1252")
+    assert read(tmp_path, data) == [Student("ana", last_name="Conceição Müller")]
+
+
+@pytest.mark.parametrize("name", ["", "..", "../up", "a/b", "a\\b", "a b", "-rf", "a+b", "x" * 65])
+def test_an_unsafe_id_is_refused_with_its_row(tmp_path, name):
+    with pytest.raises(InputError, match=r"row 4: .* not safe as a folder name"):
+        read(tmp_path, f"Title\nid,name\nann,Ann\n{name},Bob")
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        ("id\nann\n\nAnn", "row 4: the id 'Ann' duplicates row 2"),
+        ("id,name\n", "no students"),
+        ("ann,Ann\nbob,Bob", "no header row"),
+        (b"PK\x03\x04", "Save the spreadsheet as CSV"),
+    ],
+)
+def test_other_refusals(tmp_path, data, cause):
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path, data)
