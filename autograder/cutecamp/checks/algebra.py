@@ -114,9 +114,14 @@ def _draw_offsets(layout: Layout, got: int, want: int) -> Any:
 
 
 def _weight(value: Any) -> tuple[int, int]:
-    """How many numbers and brackets a reader must take in, then how large the numbers are."""
+    """How many numbers and brackets a reader must take in, then how large the numbers are.
+
+    Size-1 leaves and zero strides count extra: they would hide what an ordinary mistake is about.
+    """
     if isinstance(value, Layout):
-        value = (value.shape, value.stride)
+        count, total = _weight((value.shape, value.stride))
+        odd = sum(size == 1 or stride == 0 for size, stride in layouts.leaves(value))
+        return count + 4 * odd, total
     if isinstance(value, int):
         return 1, value
     counts, sums = zip(*map(_weight, value), strict=True)

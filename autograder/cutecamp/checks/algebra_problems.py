@@ -96,6 +96,7 @@ def composition_problems(rng: Generator) -> Iterator[Problem]:
     for _ in range(COUNT):
         a = any_layout(rng)
         pairs.append((a, tiler_for(rng, a, zero_strides=True)))
+    pairs += [(Layout((2, 4), (4, 1)), Layout(2, step)) for step in (1, 2, 4)]
     for a, b in pairs:
         profile = tuple(part.shape for part in b) if isinstance(b, tuple) else b.shape
         yield Problem("composition", (a, b), partial(explain, a, b), profile)
@@ -120,8 +121,8 @@ def divide_problems(rng: Generator) -> Iterator[Problem]:
     for _ in range(COUNT // 10):
         ragged = Layout(int(rng.integers(5, 20)), int(rng.integers(1, 4)))
         yield Problem("logical_divide", (ragged, Layout(4, 1)), explain, (0, 0))
-    for _ in range(COUNT // 3):
-        a, tiler = by_mode(rng)
+    matrix = Layout((4, 6), (6, 1)), (Layout(2, 1), Layout(3, 1))
+    for a, tiler in (matrix, *(by_mode(rng) for _ in range(COUNT // 3))):
         yield Problem("logical_divide", (a, tiler), each, ((0, 0),) * len(tiler))
         yield Problem("zipped_divide", (a, tiler), zipped, ((0,) * len(tiler),) * 2)
 
