@@ -1,4 +1,5 @@
 import itertools
+from functools import partial
 
 import pytest
 import torch
@@ -15,8 +16,10 @@ def half(*shape, **options):
 @pytest.mark.parametrize(
     ("arguments", "rule"),
     [
-        ((half(4, 8), half(8, 8), half(8)), "bias"),
-        ((half(4, 8), half(8, 8), None, "relu"), "activation"),
+        ((half(4, 8), half(8, 8), half(4)), r"bias must have shape \(N,\)"),
+        ((half(4, 8), half(8, 8), torch.zeros(8)), "bias must be torch.float16"),
+        ((half(4, 8), half(8, 8), 1.0), "bias must be a dense torch.Tensor"),
+        ((half(4, 8), half(8, 8), None, "gelu"), "activation must be 'relu', 'gelu_tanh'"),
         (([1.0], half(8, 8)), "x must be a dense torch.Tensor"),
         ((torch.zeros(4, 8), torch.zeros(8, 8)), "float16"),
         ((half(4, 8), half(8, 8).bfloat16()), "both"),
@@ -63,6 +66,36 @@ def test_every_layout_and_ragged_shapes_with_one_compilation_each(dtype):
     assert _linear._compiled.cache_info().misses - before <= 4
 
 
+ACTIVATIONS = {
+    None: torch.clone,
+    "relu": torch.relu,
+    "gelu_tanh": partial(torch.nn.functional.gelu, approximate="tanh"),
+    "silu": torch.nn.functional.silu,
+}
+
+
+@gpu
+@pytest.mark.parametrize(
+    ("dtype", "k_major", "has_bias", "activation"),
+    [
+        (torch.float16, True, True, None),
+        (torch.float16, True, True, "gelu_tanh"),
+        (torch.bfloat16, False, True, "silu"),
+        (torch.bfloat16, True, False, "relu"),
+    ],
+)
+def test_bias_and_activation(dtype, k_major, has_bias, activation):
+    torch.manual_seed(0)
+    for m, n, k in [(1, 8, 8), (129, 264, 72), (3000, 5000, 520), (5, 16, 0), (0, 8, 8)]:
+        x, weight = matrix(m, k, dtype, k_major), matrix(n, k, dtype, k_major)
+        bias = random(2 * n, dtype=dtype)[::2] if has_bias else None
+        exact = ACTIVATIONS[activation](x.double() @ weight.double().T + (bias if has_bias else 0))
+        got = linear(x, weight, bias, activation)
+        assert got.dtype == dtype
+        slack = 2**-12 * max(k, 1) ** 0.5
+        torch.testing.assert_close(got.double(), exact, rtol=torch.finfo(dtype).eps, atol=slack)
+
+
 @gpu
 def test_any_leading_dimensions():
     weight = random(24, 16)
@@ -91,3 +124,5 @@ def test_a_gradient_is_an_error_not_a_silence():
     assert_right(out, x, weight)
     with pytest.raises(RuntimeError, match="no backward pass"):
         out.sum().backward()
+    with pytest.raises(RuntimeError, match="no backward pass"):
+        linear(x, weight.detach(), torch.nn.Parameter(random(8))).sum().backward()

@@ -1,15 +1,16 @@
 """`linear`: the Hopper GEMM behind PyTorch's calling convention."""
 
+import operator
 from functools import cache
 from typing import Any
 
 import torch
 
+from cutecamp_kernels import _operands, evt
 from cutecamp_kernels.hopper.gemm import gemm
 from cutecamp_kernels.launch import CompiledEntry, TensorType
 
-TMA_ALIGNMENT = 16
-_MAX_EXTENT = 2**31 - 1024  # Coordinates are 32-bit, and a tile may reach past the edge.
+_ACTIVATIONS = {"relu": evt.relu, "gelu_tanh": evt.gelu_tanh, "silu": evt.silu}
 
 
 def linear(
@@ -18,28 +19,30 @@ def linear(
     bias: torch.Tensor | None = None,
     activation: str | None = None,
 ) -> torch.Tensor:
-    """x·weightᵀ, as `torch.nn.functional.linear`, summed in FP32 on a GPU of capability 9.0.
+    """activation(x·weightᵀ + bias), worked out in FP32 by one kernel on a GPU of capability 9.0.
 
     `x` is (..., K) and `weight` is (N, K), both FP16 or both BF16. N and K are multiples of 8.
     Either dimension of each matrix may be the contiguous one; its address and its other stride
     are multiples of 16 bytes. Leading dimensions that no single stride spans cost a copy of `x`.
+    `bias` is (N,), of the same type. `activation` is "relu", "gelu_tanh" or "silu".
 
-    The first call with each element type and pair of contiguous dimensions compiles a kernel.
+    The first call with each element type, pair of contiguous dimensions and epilogue compiles a
+    kernel.
 
     Raises:
-        ValueError: the input breaks one of these rules, or has a `bias` or an `activation`,
-            which this kernel does not apply.
+        ValueError: the input breaks one of these rules.
     """
-    if bias is not None or activation is not None:
-        raise ValueError("linear does not apply a bias or an activation: both must be None")
     _check_shapes_and_types(x, weight)
+    _check_epilogue(weight, bias, activation)
     rows = x.reshape(x.shape[:-1].numel(), x.shape[-1])
-    modes = _contiguous_mode("x", rows), _contiguous_mode("weight", weight)
-    _check_device(x, weight)
-    if torch.is_grad_enabled() and (x.requires_grad or weight.requires_grad):
-        out: torch.Tensor = _ForwardOnly.apply(rows, weight, modes)
+    modes = _operands.contiguous_mode("x", rows), _operands.contiguous_mode("weight", weight)
+    _check_device(x, weight, bias)
+    if torch.is_grad_enabled() and any(
+        t is not None and t.requires_grad for t in (x, weight, bias)
+    ):
+        out: torch.Tensor = _ForwardOnly.apply(rows, weight, modes, bias, activation)
     else:
-        out = _multiply(rows, weight, modes)
+        out = _multiply(rows, weight, modes, bias, activation)
     return out.view(*x.shape[:-1], weight.shape[0])
 
 
@@ -55,70 +58,72 @@ class _ForwardOnly(torch.autograd.Function):
         raise RuntimeError("cutecamp_kernels.linear has no backward pass")
 
 
-def _multiply(a: torch.Tensor, b: torch.Tensor, modes: tuple[int, int]) -> torch.Tensor:
+def _multiply(
+    a: torch.Tensor,
+    b: torch.Tensor,
+    modes: tuple[int, int],
+    bias: torch.Tensor | None,
+    activation: str | None,
+) -> torch.Tensor:
     out = a.new_empty(a.shape[0], b.shape[0])
-    if a.numel() == 0 or b.numel() == 0:
-        return out.zero_()
-    with torch.cuda.device(a.device):
-        _compiled(a.device, a.dtype, modes)(_for_tma(a, modes[0]), _for_tma(b, modes[1]), out)
+    if bias is not None or activation is not None:
+        arguments = {} if bias is None else {"bias": bias.contiguous()}
+        evt.gemm(_epilogue(bias is not None, activation), a, b, out, **arguments)
+    elif a.numel() == 0 or b.numel() == 0:
+        out.zero_()
+    else:
+        with torch.cuda.device(a.device):
+            kernel = _compiled(a.device, a.dtype, modes)
+            kernel(_operands.for_tma(a, modes[0]), _operands.for_tma(b, modes[1]), out)
     return out
+
+
+@cache
+def _epilogue(has_bias: bool, activation: str | None) -> evt.Node:
+    tree: evt.Node = evt.AccFetch()
+    if has_bias:
+        tree = evt.Tree(evt.Compute(operator.add), tree, evt.RowBroadcast("bias"))
+    return evt.Tree(evt.Compute(_ACTIVATIONS[activation]), tree) if activation else tree
 
 
 @cache
 def _compiled(device: torch.device, dtype: torch.dtype, modes: tuple[int, int]) -> CompiledEntry:
     """`device` is part of the key because a compiled kernel is loaded on one GPU."""
-    return CompiledEntry(gemm, [TensorType(dtype, 2, mode, TMA_ALIGNMENT) for mode in (*modes, 1)])
-
-
-def _for_tma(matrix: torch.Tensor, mode: int) -> torch.Tensor:
-    """PyTorch gives a dimension of size 1 any stride it likes; TMA wants an aligned one."""
-    if matrix.shape[1 - mode] > 1:
-        return matrix
-    pitch = matrix.shape[mode] + -matrix.shape[mode] % 8
-    return matrix.as_strided(matrix.shape, (pitch, 1) if mode == 1 else (1, pitch))
+    types = [TensorType(dtype, 2, mode, _operands.TMA_ALIGNMENT) for mode in (*modes, 1)]
+    return CompiledEntry(gemm, types)
 
 
 def _check_shapes_and_types(x: torch.Tensor, weight: torch.Tensor) -> None:
-    for name, value in (("x", x), ("weight", weight)):
-        if not isinstance(value, torch.Tensor) or value.layout != torch.strided:
-            raise ValueError(f"{name} must be a dense torch.Tensor")
-    if x.dtype not in (torch.float16, torch.bfloat16) or weight.dtype != x.dtype:
-        raise ValueError(
-            f"x and weight must both be float16 or both bfloat16, not {x.dtype} and {weight.dtype}"
-        )
+    _operands.require_dense(x=x, weight=weight)
+    _operands.require_types("x and weight", x, weight)
     if x.ndim < 1 or weight.ndim != 2 or x.shape[-1] != weight.shape[1]:
         raise ValueError(
             f"x must be (..., K) and weight (N, K), not {tuple(x.shape)} and {tuple(weight.shape)}"
         )
-    n, k = weight.shape
-    if n % 8 or k % 8:
-        raise ValueError(f"N and K must be multiples of 8, not N = {n} and K = {k}")
-    if max(x.shape[:-1].numel(), n, k) > _MAX_EXTENT:
-        raise ValueError(f"M, N and K must each be at most {_MAX_EXTENT}")
+    _operands.require_sizes(x.shape[:-1].numel(), *weight.shape)
 
 
-def _contiguous_mode(name: str, matrix: torch.Tensor) -> int:
-    """The dimension along which TMA can read `matrix`: 1 is K-major, 0 is MN-major."""
-    if matrix.numel() == 0:
-        return 1
-    if matrix.data_ptr() % TMA_ALIGNMENT:
-        raise ValueError(f"{name} must start at an address aligned to {TMA_ALIGNMENT} bytes")
-    for mode in (1, 0):
-        contiguous = matrix.stride(mode) == 1 or matrix.shape[mode] == 1
-        pitch = matrix.stride(1 - mode) * matrix.element_size()
-        if contiguous and (pitch % TMA_ALIGNMENT == 0 or matrix.shape[1 - mode] == 1):
-            return mode
-    raise ValueError(
-        f"{name} must have one stride of 1 and the other aligned to {TMA_ALIGNMENT} bytes "
-        f"(a multiple of 8), not strides {matrix.stride()}"
-    )
+def _check_epilogue(weight: torch.Tensor, bias: torch.Tensor | None, activation: object) -> None:
+    if activation is not None and not (isinstance(activation, str) and activation in _ACTIVATIONS):
+        choices = ", ".join(map(repr, _ACTIVATIONS))
+        raise ValueError(f"activation must be {choices} or None, not {activation!r}")
+    if bias is not None:
+        _operands.require_dense(bias=bias)
+        if bias.shape != weight.shape[:1]:
+            raise ValueError(
+                f"bias must have shape (N,) = ({len(weight)},), not {tuple(bias.shape)}"
+            )
+        if bias.dtype != weight.dtype:
+            raise ValueError(f"bias must be {weight.dtype}, as x and weight are, not {bias.dtype}")
 
 
-def _check_device(x: torch.Tensor, weight: torch.Tensor) -> None:
+def _check_device(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
     if not x.is_cuda or weight.device != x.device:
         raise ValueError(
             f"x and weight must be on the same CUDA device, not {x.device} and {weight.device}"
         )
+    if bias is not None and bias.device != x.device:
+        raise ValueError(f"bias must be on x's device, {x.device}, not on {bias.device}")
     major, minor = torch.cuda.get_device_capability(x.device)
     if (major, minor) != (9, 0):
         raise ValueError(f"linear needs compute capability 9.0 (H100, H200), not {major}.{minor}")

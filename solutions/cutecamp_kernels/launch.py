@@ -18,10 +18,12 @@ from cutlass.cute.runtime import make_fake_stream, make_ptr
 
 H100_SM_COUNT = 132
 
-_ELEMENT_TYPES = {
+ELEMENT_TYPES = {
     torch.float16: cutlass.Float16,
     torch.bfloat16: cutlass.BFloat16,
     torch.float32: cutlass.Float32,
+    torch.float8_e4m3fn: cutlass.Float8E4M3FN,
+    torch.float8_e5m2: cutlass.Float8E5M2,
     torch.int32: cutlass.Int32,
 }
 
@@ -45,7 +47,7 @@ class TensorType:
     """Bytes that divide the address and every other stride."""
 
     def pointer(self, address: int) -> cute.Pointer:
-        element = _ELEMENT_TYPES[self.dtype]
+        element = ELEMENT_TYPES[self.dtype]
         return make_ptr(element, address, cute.AddressSpace.gmem, assumed_align=self.alignment)
 
     def tensor(
@@ -80,14 +82,18 @@ class CompiledEntry:
         self.compiled = cute.compile(unpack_and_call, blanks, make_fake_stream(), options=options)
 
     def __call__(self, *arguments: Any) -> None:
-        """Launch on PyTorch's current stream. The caller vouches that the types hold."""
+        """Launch on PyTorch's current stream. The caller vouches that the types hold.
+
+        An entry that launches no kernel runs on the CPU, and needs no GPU.
+        """
         packed = tuple(
             _pack(kind, value.data_ptr(), value.shape, value.stride())
             if isinstance(kind, TensorType)
             else _scalar(kind, value)
             for kind, value in zip(self._types, arguments, strict=True)
         )
-        self.compiled(packed, CUstream(torch.cuda.current_stream().cuda_stream))
+        stream = torch.cuda.current_stream().cuda_stream if self.compiled.kernel_info else 0
+        self.compiled(packed, CUstream(stream))
 
 
 def _pack(
