@@ -7,8 +7,11 @@ import cutlass.cute as cute
 import numpy as np
 import pytest
 
+from cutecamp import catalog
+from cutecamp.answer import reference_answer
 from cutecamp.checks import tensor_maps
 from cutecamp.exercises.day2.descriptor_examples import field_problems, layouts_for
+from cutecamp.grading import grade
 from cutecamp_tools import record, tma
 from cutecamp_tools.style import png
 
@@ -105,3 +108,14 @@ def test_a_huge_tensor_and_a_large_box_can_be_drawn():
     large = tma.Descriptor(2, (2**32, 10**6, 3), (2**33, 2**36), (256, 256, 1))
     for figure in (tma.draw(large), tma.draw_load(large, (-8, 5, 2))):
         assert png(figure).startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("rung", "below"),
+    [("gemm-tma-wgmma", "gemm-cp-async"), ("triton-matmul-tma", "triton-matmul")],
+)
+def test_a_lower_rung_does_not_pass(rung, below):
+    result = grade(catalog.exercise(rung), reference_answer(catalog.exercise(below)), seed=1)
+    failure = next(verdict for verdict in result.verdicts if verdict.status == "failed")
+    # On a GPU the older GEMM fails sooner, at the MN-major case.
+    assert "no TMA load" in failure.message or "MN-major" in failure.message
