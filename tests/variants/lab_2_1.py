@@ -84,5 +84,9 @@ VARIANTS = [
         hint="does not allow",
         kind="any",
     ),
+    gemm(
+        "whole fragments at once",
+        {"[None, None, k]": "", "cute.size(tCrA, mode=[2])": "1"},
+    ),
     gemm("eight warps", {"warps_m=2": "warps_m=4"}),
 ]
