@@ -10,14 +10,16 @@ from cutecamp.machine import Gpu, this_machine
 from cutecamp.worker.session import Session
 from cutecamp_tools import record
 
+TASKS = "cutecamp.worker.tasks.study"
 STUDY_SECONDS = 300.0
 
 
 def run(study: Study, gpu: Gpu) -> Any:
-    with Session(study.language, on_gpu=True) as session, gpu_lock.exclusive(gpu, quietly):
-        return session.call(
-            "cutecamp.worker.tasks.study:run", seconds=STUDY_SECONDS, task=study.task
-        )
+    with Session(study.language, on_gpu=True) as session:
+        with gpu_lock.shared(gpu, quietly):
+            session.call(f"{TASKS}:prepare", seconds=STUDY_SECONDS, task=study.task)
+        with gpu_lock.exclusive(gpu, quietly):
+            return session.call(f"{TASKS}:run", seconds=STUDY_SECONDS, task=study.task)
 
 
 def live_or_recorded(name: str) -> tuple[Any, str]:

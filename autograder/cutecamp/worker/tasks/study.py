@@ -4,18 +4,27 @@ import pkgutil
 import sys
 from typing import Any
 
+import torch
+
 from cutecamp import content
 from cutecamp.errors import Failure
 
 
-def run(task: str) -> Any:
+def prepare(task: str) -> None:
+    """All that needs no quiet GPU."""
     sys.path.append(str(content.ROOT / "solutions"))
     try:
-        return _rounded(pkgutil.resolve_name(task)())
+        pkgutil.resolve_name(task)
     except ModuleNotFoundError as error:
         if error.name != "answers":
             raise
         raise Failure("it runs reference answers, which a cohort's build leaves out.") from None
+    square = torch.randn(8, 8, device="cuda").half()
+    (square @ square).cpu()  # Starts CUDA and loads cuBLAS.
+
+
+def run(task: str) -> Any:
+    return _rounded(pkgutil.resolve_name(task)())
 
 
 def _rounded(value: Any) -> Any:
