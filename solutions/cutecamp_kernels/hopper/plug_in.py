@@ -58,7 +58,8 @@ def plug_in_kernel(
                 k_step = mainloop.load(operands, work, k_step)
                 work = scheduler.next_work(work, block)
             mainloop.load_tail(operands, k_step)
-        elif warp <= mainloop.config.consumers:  # loads for one consumer's epilogue
+        elif warp <= mainloop.config.consumers:  # noqa: SIM102
+            # Loads for one consumer's epilogue. The next test is made at compile time.
             if cutlass.const_expr(loaders):
                 while work.valid:
                     step = epilogue.load(storage, work, step, warp - 1)

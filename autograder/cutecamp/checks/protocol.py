@@ -1,0 +1,79 @@
+"""The correctness check of a protocol: the worker lists what the roles do, and we explore it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from cutecamp.attempt import Attempt
+from cutecamp.errors import Failure
+from cutecamp.exercise import Check, Kind
+from cutecamp_tools.pipeline_checker import explore
+from cutecamp_tools.pipeline_checker.report import Outcome
+from cutecamp_tools.pipeline_checker.tracing import Program
+
+_WORK = {
+    "tma_load": "loads {} by TMA",
+    "tma_store": "stores {} by TMA",
+    "mma": "multiplies {}",
+    "read": "reads {}",
+    "write": "writes {}",
+}
+
+
+@dataclass(frozen=True)
+class Scenario:
+    function: str
+    """Returns a `Kernel`."""
+    arguments: Mapping[str, Any]
+    """Passed by keyword."""
+    work: Mapping[str, Iterable[str]]
+    """For `tma_load`, `tma_store`, `mma`, `read` or `write`: labels that each block must use."""
+    hints: Mapping[Outcome, str] = field(default_factory=dict)
+    demand: Callable[[Program], str | None] | None = None
+    """Given a protocol that is safe, may say what else is wrong with it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProtocolCheck(Check):
+    kind: ClassVar[Kind] = "correct"
+    scenarios: tuple[Scenario, ...]
+    """Smallest first: the first that fails is the one drawn."""
+
+    def run(self, attempt: Attempt) -> str:
+        with attempt.session() as session:
+            for scenario in self.scenarios:
+                written = ", ".join(f"{key}={value!r}" for key, value in scenario.arguments.items())
+                call = f"`{scenario.function}({written})`"
+                attempt.progress(f"exploring {call}")
+                try:
+                    program = session.call(
+                        "cutecamp.worker.tasks.protocols:trace",
+                        function=scenario.function,
+                        arguments=dict(scenario.arguments),
+                    )
+                    _judge(scenario, program)
+                except Failure as failure:
+                    raise Failure(f"In {call}:\n{failure}", failure.picture) from None
+                except (LookupError, TypeError, ValueError) as error:
+                    raise Failure(f"In {call}:\nThe model can't be checked: {error}") from None
+        return f"Safe in every schedule of all {len(self.scenarios)} configurations."
+
+
+def _judge(scenario: Scenario, program: Program) -> None:
+    report = explore(program)
+    if not report.passed:
+        message = f"{report}\n{scenario.hints.get(report.outcome, '')}".strip()
+        raise Failure(message, report.draw if report.schedule else None)
+    for block in range(len(program["setup"])):
+        done = {
+            (call["verb"], data)
+            for role in program["roles"]
+            for call in role["calls"]
+            for _, _, data in call.get("operands", ())
+            if role["block"] == block
+        }
+        for verb, labels in scenario.work.items():
+            if missing := next((data for data in labels if (verb, data) not in done), None):
+                raise Failure(f"It is safe, but no role {_WORK[verb].format(missing)}.")
+    if scenario.demand and (lack := scenario.demand(program)):
+        raise Failure(f"It is safe, but {lack}")
