@@ -1,0 +1,1 @@
+"""Day 5: the mainloop and its pipelines."""

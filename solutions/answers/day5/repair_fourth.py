@@ -1,0 +1,23 @@
+"""The producer's tail keeps the block alive for its partner's releases."""
+
+from cutecamp_tools.broken_pipelines import Fourth
+from cutecamp_tools.pipeline_checker import arch, warpgroup  # noqa: F401
+from cutecamp_tools.ring_models import A_BYTES, B_BYTES
+
+
+class Repaired(Fourth):
+    # Copy the one method that is wrong, and mend it. About 10 lines.
+    ### BEGIN SOLUTION
+    def producer(self) -> None:
+        index, phase = 0, 1
+        for k in range(self.k_blocks):
+            arch.mbarrier_wait(self.empty + index, phase)
+            with arch.elect_one():
+                arch.mbarrier_arrive_and_expect_tx(self.full + index, A_BYTES + B_BYTES)
+            self.load(k, index)
+            index, phase = self.advance(index, phase)
+        for _ in range(self.stages):
+            arch.mbarrier_wait(self.empty + index, phase)
+            index, phase = self.advance(index, phase)
+
+    ### END SOLUTION
