@@ -14,6 +14,7 @@ from cutecamp.grading import grade
 from cutecamp.machine import Gpu, Machine
 from cutecamp.notebook.cells import assemble
 from cutecamp.store import Store
+from cutecamp.worker.session import Session
 
 H100 = Gpu("NVIDIA H100 80GB HBM3", (9, 0), "GPU-imagined")
 RENTED, LAPTOP = Machine(H100, (13, 0), (13, 0)), Machine(None, None, (13, 0))
@@ -155,3 +156,19 @@ def test_a_timing_waits_for_other_checks_and_refuses_a_busy_gpu(tmp_path, monkey
         time_something()
     with pytest.raises(NotMeasured, match="80% busy"):
         time_something()
+
+
+def test_a_worker_gives_up_the_gpu_while_it_compiles():
+    events = []
+
+    class Watched(gpu_lock.Turn):
+        def acquire(self):
+            events.append("acquire")
+
+        def release(self):
+            events.append("release")
+
+    source = "import cutlass.cute as cute\n@cute.jit\ndef f(): pass\ncute.compile(f)()"
+    with Session("cute", on_gpu=False) as session, session.during(Watched(H100, print, True)):
+        session.load(assemble([], source).sources)
+    assert events == ["acquire", "release", "acquire", "release"]

@@ -133,12 +133,13 @@ def bench(
         bool, Option("--stale", help="List what has changed since it ran on a GPU. Needs none.")
     ] = False,
     record: Annotated[bool, Option("--record", help="For authors: update the GPU record.")] = False,
+    jobs: Annotated[int, Option(min=1, help="Compile this many at once. Timings take turns.")] = 1,
 ) -> None:
     """Time the reference kernels beside their baselines. Sets the pass marks on a new card."""
     from cutecamp.commands import bench
 
     if not stale:
-        raise typer.Exit(bench.run(names or [], record))
+        raise typer.Exit(bench.run(names or [], record, jobs))
     changed = bench.stale()
     print("\n".join(changed) or "The GPU record is current.")
     raise typer.Exit(int(bool(changed)))

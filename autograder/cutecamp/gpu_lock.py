@@ -3,9 +3,10 @@
 import fcntl
 import os
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Self
 
 from cutecamp.errors import NotMeasured
 from cutecamp.machine import Gpu
@@ -15,28 +16,77 @@ LOCK_FOLDER = Path("/tmp")
 PATIENCE = 600.0
 SETTLE_SECONDS = 3.0
 IDLE_PERCENT = 5
+TRUST_SECONDS = 10.0
+"""How long one timing's finding that the GPU is idle serves those that follow it."""
 
 
-@contextmanager
-def shared(gpu: Gpu, progress: Callable[[str], None]) -> Iterator[None]:
-    with _turn(gpu, fcntl.LOCK_SH, progress):
-        yield
+class Turn:
+    """A context manager. Its holder can `release` it while compiling, and `acquire` it again."""
 
+    def __init__(self, gpu: Gpu, progress: Callable[[str], None], alone: bool) -> None:
+        self._gpu, self._progress, self._alone = gpu, progress, alone
+        self._held = ExitStack()
 
-@contextmanager
-def exclusive(gpu: Gpu, progress: Callable[[str], None]) -> Iterator[None]:
-    """Raises `NotMeasured` if programs that take no lock keep the GPU busy."""
-    with _turn(gpu, fcntl.LOCK_EX, progress):
+    def __enter__(self) -> Self:
+        self.acquire()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+    def acquire(self) -> None:
+        self.release()
+        with ExitStack() as turnstile, ExitStack() as held:
+            # Everyone passes a turnstile, so that a stream of shared holders can't starve a timing.
+            self._lock(turnstile, "queue", fcntl.LOCK_EX)
+            lock = self._lock(held, "lock", fcntl.LOCK_EX if self._alone else fcntl.LOCK_SH)
+            if self._alone and time.time() - os.fstat(lock).st_mtime > TRUST_SECONDS:
+                self._await_idle()
+                with suppress(OSError):
+                    os.utime(lock)
+            self._held = held.pop_all()
+
+    def release(self) -> None:
+        self._held.close()
+
+    def _await_idle(self) -> None:
         # The driver averages over up to a second, so our own last kernels may still show.
         give_up = time.monotonic() + SETTLE_SECONDS
-        while (busy := utilization(gpu)) > IDLE_PERCENT:
+        while (busy := utilization(self._gpu)) > IDLE_PERCENT:
             if time.monotonic() > give_up:
                 raise NotMeasured(
                     f"The GPU is {busy}% busy with other work, so a timing would mean nothing. "
                     "Try again when it is idle."
                 )
             time.sleep(0.05)
-        yield
+
+    def _lock(self, stack: ExitStack, name: str, mode: int) -> int:
+        path = LOCK_FOLDER / f"cutecamp-{self._gpu.uuid}.{name}"
+        # Linux refuses O_CREAT on another user's file in /tmp, so create and open separately.
+        with suppress(FileExistsError):
+            path.touch(exist_ok=False)
+            path.chmod(0o666)
+            os.utime(path, (0, 0))
+        descriptor = os.open(path, os.O_RDONLY)
+        stack.callback(os.close, descriptor)
+        began = reported = time.monotonic()
+        while not _try_lock(descriptor, mode):
+            if (now := time.monotonic()) - began > PATIENCE:
+                raise NotMeasured(f"Other checks held the GPU for {PATIENCE:.0f} s. Try again.")
+            if now - reported > 1:
+                reported = now
+                self._progress("waiting for another check to finish with the GPU")
+            time.sleep(0.01)
+        return descriptor
+
+
+def shared(gpu: Gpu, progress: Callable[[str], None]) -> Turn:
+    return Turn(gpu, progress, alone=False)
+
+
+def exclusive(gpu: Gpu, progress: Callable[[str], None]) -> Turn:
+    """Raises `NotMeasured` if programs that take no lock keep the GPU busy."""
+    return Turn(gpu, progress, alone=True)
 
 
 def utilization(gpu: Gpu) -> int:
@@ -49,35 +99,6 @@ def utilization(gpu: Gpu) -> int:
         return int(pynvml.nvmlDeviceGetUtilizationRates(handle).gpu)
     except pynvml.NVMLError:
         return 0
-
-
-@contextmanager
-def _turn(gpu: Gpu, mode: int, progress: Callable[[str], None]) -> Iterator[None]:
-    with ExitStack() as held:
-        # Everyone passes a turnstile, so that a stream of shared holders can't starve a timing.
-        with _locked(f"cutecamp-{gpu.uuid}.queue", fcntl.LOCK_EX, progress):
-            held.enter_context(_locked(f"cutecamp-{gpu.uuid}.lock", mode, progress))
-        yield
-
-
-@contextmanager
-def _locked(name: str, mode: int, progress: Callable[[str], None]) -> Iterator[None]:
-    path = LOCK_FOLDER / name
-    # Linux refuses O_CREAT on another user's file in /tmp, so create and open separately.
-    with suppress(FileExistsError):
-        path.touch(exist_ok=False)
-        path.chmod(0o644)
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        give_up = time.monotonic() + PATIENCE
-        while not _try_lock(descriptor, mode):
-            if time.monotonic() > give_up:
-                raise NotMeasured(f"Other checks held the GPU for {PATIENCE:.0f} s. Try again.")
-            progress("waiting for another check to finish with the GPU")
-            time.sleep(0.1)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def _try_lock(descriptor: int, mode: int) -> bool:

@@ -16,9 +16,8 @@ STUDY_SECONDS = 300.0
 
 def run(study: Study, gpu: Gpu) -> Any:
     with Session(study.language, on_gpu=True) as session:
-        with gpu_lock.shared(gpu, quietly):
-            session.call(f"{TASKS}:prepare", seconds=STUDY_SECONDS, task=study.task)
-        with gpu_lock.exclusive(gpu, quietly):
+        session.call(f"{TASKS}:prepare", seconds=STUDY_SECONDS, task=study.task)
+        with session.during(gpu_lock.exclusive(gpu, quietly)):
             return session.call(f"{TASKS}:run", seconds=STUDY_SECONDS, task=study.task)
 
 

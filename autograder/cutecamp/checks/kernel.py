@@ -46,7 +46,7 @@ class KernelCheck(Check):
         request: dict[str, Any] = {"entry": self.entry, "sent": call.message()}
         suspect = [f"Likely cause: {call.case.suspect}"] if call.case.suspect else []
         if attempt.gpu:
-            with gpu_lock.shared(attempt.gpu, attempt.progress):
+            with session.during(gpu_lock.shared(attempt.gpu, attempt.progress)):
                 reply = session.call(f"{TASKS}:run", language=attempt.exercise.language, **request)
         else:
             reply = session.call(f"{TASKS}:interpret", **request)

@@ -78,7 +78,7 @@ class SpeedCheck(Check):
         theirs: list[float] = []
         with attempt.session() as session:
             attempt.progress("compiling")
-            with gpu_lock.shared(gpu, attempt.progress):
+            with session.during(gpu_lock.shared(gpu, attempt.progress)):
                 session.call(
                     f"{TASKS}:prepare_race",
                     seconds=TIMING_SECONDS,
@@ -88,7 +88,7 @@ class SpeedCheck(Check):
                     baseline=self.baseline,
                 )
             # `autotune` times kernels in the first call, so that too needs the GPU to itself.
-            with gpu_lock.exclusive(gpu, attempt.progress):
+            with session.during(gpu_lock.exclusive(gpu, attempt.progress)):
                 attempt.progress("tuning")
                 session.call(f"{TASKS}:start_race", seconds=TIMING_SECONDS)
                 for _ in range(MAX_MEASUREMENTS):

@@ -4,6 +4,8 @@ import datetime
 import platform
 import statistics
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +29,7 @@ GOAL_CARDS = ("H100", "H200")
 Entry = dict[str, Any]
 
 
-def run(names: list[str], write_record: bool) -> int:
+def run(names: list[str], write_record: bool, jobs: int) -> int:
     """Measure what is named, or everything. Returns the exit code."""
     machine, items = this_machine(), _select(names, with_studies=write_record)
     if write_record and not (content.IN_CHECKOUT and machine.gpu):
@@ -36,7 +38,8 @@ def run(names: list[str], write_record: bool) -> int:
         return _show_record(items)
     print(f"Measuring on {machine.gpu.name}.", flush=True)
     target = record.PATH if write_record else calibration.path()
-    outcomes = [_measure(item, machine.gpu, target) for item in items]
+    with ThreadPoolExecutor(jobs) as threads:
+        outcomes = list(threads.map(partial(_measure, gpu=machine.gpu, target=target), items))
     if machine.gpu.card not in record.cards():
         print(f"This card's pass marks now come from {target}.")
     return int(not all(outcomes))

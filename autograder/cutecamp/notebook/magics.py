@@ -236,11 +236,12 @@ def _try(
     sources: Sequence[Source], runtime: forks.Runtime, gpu: Gpu | None, interactive: bool
 ) -> tuple[list[str | bytes], str | None]:
     """What the sources print and display in a worker, and what went wrong, if anything."""
-    turn = gpu_lock.shared(gpu, quietly) if gpu and interactive else nullcontext()
+    turn = gpu_lock.shared(gpu, quietly) if gpu and interactive else None
     try:
-        with Session(runtime, gpu is not None) as session, turn:
+        with Session(runtime, gpu is not None) as session:
             try:
-                session.load(sources, interactive=interactive)
+                with session.during(turn) if turn else nullcontext():
+                    session.load(sources, interactive=interactive)
             except Failure as failure:
                 return session.displays, str(failure)
             return session.displays, None

@@ -10,6 +10,7 @@ import resource
 import signal
 import socket
 import sys
+import threading
 import types
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,10 @@ from cutecamp.worker import displays, tracebacks, wire
 
 MEMORY_LIMIT = 8 * 2**30
 SHOW_STACK = signal.SIGUSR1
+_COMPILERS = (
+    ("cutlass.base_dsl.compiler", "CompileCallable", "__call__"),
+    ("triton.runtime.jit", "JITFunction", "_do_compile"),
+)
 
 answer = types.ModuleType("answer")
 """The namespace of the learner's code."""
@@ -31,6 +36,7 @@ labels: dict[str, str] = {}
 
 _channel: io.BufferedRWPair | None = None
 _compiling = 0
+_off_gpu = False
 
 
 def main(channel: int, output: int, stack: int) -> NoReturn:
@@ -49,9 +55,8 @@ def main(channel: int, output: int, stack: int) -> NoReturn:
         faulthandler.enable(stack, all_threads=False)
         faulthandler.register(SHOW_STACK, stack, all_threads=False)
         _channel = socket.socket(fileno=channel).makefile("rwb")
-        while header := _channel.read(wire.HEADER.size):
-            body = _channel.read(wire.frame_size(header) - len(header))
-            _serve(*wire.decode(bytearray(header) + body))
+        while request := _receive():
+            _serve(*request)
     finally:
         os._exit(0)
 
@@ -63,6 +68,7 @@ def start(on_gpu: bool) -> str:
         os.environ["CUTE_DSL_ARCH"] = "sm_90a"
         if dsl := sys.modules.get("cutlass.cutlass_dsl"):  # It read the environment on import.
             dsl.CuTeDSL._get_dsl().envar.arch = "sm_90a"
+    compile_off_gpu()
     sys.modules[answer.__name__] = answer
     vars(answer)["display"] = display
     return str(Path.cwd())
@@ -112,6 +118,31 @@ def compiling() -> Iterator[None]:
         _send(wire.encode({"compiling": _compiling > 0}))
 
 
+@contextmanager
+def off_gpu() -> Iterator[None]:
+    """Others may take the GPU meanwhile. Leaving waits until it is this worker's turn again."""
+    global _off_gpu
+    if _off_gpu or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    _off_gpu = True
+    _send(wire.encode({"needs_gpu": False}))
+    try:
+        yield
+    finally:
+        _off_gpu = False
+        _send(wire.encode({"needs_gpu": True}))
+        _receive()
+
+
+def compile_off_gpu() -> None:
+    """Compiling takes far longer than timing, and must not keep a shared GPU from others."""
+    for module, owner, method in _COMPILERS:
+        if module in sys.modules:
+            compiler = getattr(sys.modules[module], owner)
+            setattr(compiler, method, off_gpu()(getattr(compiler, method)))
+
+
 def _serve(task: str, arguments: dict[str, Any]) -> None:
     try:
         reply = wire.encode({"value": pkgutil.resolve_name(task)(**arguments)})
@@ -119,6 +150,13 @@ def _serve(task: str, arguments: dict[str, Any]) -> None:
         reply = wire.encode({"error": tracebacks.describe(error, labels)})
     ctypes.CDLL(None).fflush(None)  # What native code printed.
     _send(reply)
+
+
+def _receive() -> Any:
+    """None once the grader has hung up."""
+    if _channel is None or not (header := _channel.read(wire.HEADER.size)):
+        return None
+    return wire.decode(bytearray(header) + _channel.read(wire.frame_size(header) - len(header)))
 
 
 def _send(frame: bytes) -> None:

@@ -9,14 +9,15 @@ import selectors
 import signal
 import socket
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Self
 
 import numpy as np
 
 from cutecamp.answer import Source
 from cutecamp.errors import Failure, NotMeasured
+from cutecamp.gpu_lock import Turn
 from cutecamp.worker import displays, forks, tracebacks, wire
 
 RUN_SECONDS = 20.0
@@ -39,6 +40,7 @@ class Session:
     ) -> None:
         self._runtime, self._on_gpu, self._pool = runtime, on_gpu, pool
         self._sources: dict[str, Source] = {}  # By their paths in the worker.
+        self._turn: Turn | None = None
         self._printed = bytearray()
         self._images: list[bytes] = []
         self._received = bytearray()
@@ -109,10 +111,29 @@ class Session:
                 return message["value"]
             if "compiling" in message:
                 compiling = bool(message["compiling"])
+            elif "needs_gpu" in message:
+                self._pass_turn(bool(message["needs_gpu"]))
             elif isinstance(image := message.get("image"), np.ndarray):
                 self._images = [*self._images, image.tobytes()[:IMAGE_LIMIT]][:IMAGES_SHOWN]
             else:
                 raise Failure(str(message.get("error"))[:OUTPUT_SHOWN])
+
+    @contextmanager
+    def during(self, turn: Turn) -> Iterator[None]:
+        """Hold a turn on the GPU, except while the worker compiles."""
+        with turn:
+            self._turn = turn
+            try:
+                yield
+            finally:
+                self._turn = None
+
+    def _pass_turn(self, needed: bool) -> None:
+        if self._turn:
+            (self._turn.acquire if needed else self._turn.release)()
+        if needed:
+            with suppress(OSError):
+                self._channel.sendall(wire.encode(True))
 
     def _connect(self, stack: ExitStack) -> None:
         ours, theirs = zip(*(socket.socketpair() for _ in range(2)), strict=True)

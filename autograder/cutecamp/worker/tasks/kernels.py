@@ -91,7 +91,7 @@ def _language(language: str) -> ModuleType:
 
 
 def _on_gpu(sent: list[Any]) -> Arguments:
-    with job.compiling():  # Starting CUDA is not the answer's time either.
+    with job.compiling(), job.off_gpu():  # Starting CUDA is not the answer's time either.
         return Arguments.receive(sent, "cuda")
 
 

@@ -8,6 +8,7 @@ import torch
 
 from cutecamp import content
 from cutecamp.errors import Failure
+from cutecamp.worker import job
 
 
 def prepare(task: str) -> None:
@@ -19,6 +20,7 @@ def prepare(task: str) -> None:
         if error.name != "answers":
             raise
         raise Failure("it runs reference answers, which a cohort's build leaves out.") from None
+    job.compile_off_gpu()  # The study may have imported the other compiler.
     square = torch.randn(8, 8, device="cuda").half()
     (square @ square).cpu()  # Starts CUDA and loads cuBLAS.
 
