@@ -27,11 +27,14 @@ def addmm_case(
     label: str,
     size: tuple[int, int, int],
     suspect: str = "",
-    scalars: tuple[float, float] = (0.75, -1.5),
+    scalars: tuple[float, float] = (0.75, -2.0),
     dtype: str = "float16",
     strides: tuple[tuple[int, int] | None, tuple[int, int] | None] = (None, None),
 ) -> Case:
-    """A is (M, K) and B is (N, K). `strides` are those of C and D. If β is 0, C holds NaNs."""
+    """A is (M, K) and B is (N, K). `strides` are those of C and D. If β is 0, C holds NaNs.
+
+    β is a power of two: `beta * c` is FP32 in compiled Triton, but FP16 in its interpreter.
+    """
     m, n, k = size
     a, b, c, d = (
         Operand(name, shape, dtype, alignment=16)

@@ -8,9 +8,11 @@ from numpy.random import Generator
 from cutecamp.checks import epilogue
 from cutecamp.checks.build import BuildCheck, Instruction
 from cutecamp.checks.epilogue import CUTE_NAMES, TRITON_NAMES
+from cutecamp.checks.function import FunctionCheck
 from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Case
 from cutecamp.exercise import Exercise, Study
+from cutecamp.exercises.day3 import arithmetic
 
 LAB = "3.1-the-epilogue"
 
@@ -47,6 +49,37 @@ def triton_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
 
 
 EXERCISES = [
+    Exercise(
+        id="output-coordinates",
+        title="From an accumulator value to its place in D",
+        lab=LAB,
+        language="python",
+        solution="answers.day3.output_coordinates",
+        defines=("coordinate", "owner", "pairs_inside"),
+        checks=(
+            FunctionCheck(
+                points=5,
+                about="chosen and random values, in both directions; ragged edges",
+                examples=arithmetic.coordinate_examples,
+            ),
+        ),
+    ),
+    Exercise(
+        id="epilogue-budget",
+        title="The epilogue tile and the storage budget",
+        lab=LAB,
+        language="python",
+        solution="answers.day3.epilogue_budget",
+        defines=("auto_tile", "epilogue_bytes", "mainloop_stages"),
+        forbidden=("cutlass",),
+        checks=(
+            FunctionCheck(
+                points=4,
+                about="common and odd tiles; 8 to 32 bits; with and without C; tight fits",
+                examples=arithmetic.budget_examples,
+            ),
+        ),
+    ),
     Exercise(
         id="triton-epilogue",
         title="D = αAcc + βC in Triton",

@@ -1,6 +1,7 @@
 """Lab 3.3: epilogue pipelines."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from numpy.random import Generator
 
@@ -9,9 +10,12 @@ from cutecamp.checks.build import BuildCheck, Instruction
 from cutecamp.checks.epilogue import CUTE_NAMES, TRITON_NAMES
 from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Case
+from cutecamp.checks.protocol import ProtocolCheck, Scenario
 from cutecamp.exercise import Exercise, Study
 from cutecamp.exercises.day3.architecture import cute_case, triton_case
 from cutecamp.exercises.day3.tma_store import HAND_OVER, TMA_STORE, staged_cases
+from cutecamp_tools.pipeline_checker.steps import System
+from cutecamp_tools.pipeline_checker.tracing import Program
 
 LAB = "3.3-epilogue-pipelines"
 HOPPER_SMEM = 227 * 1024
@@ -33,7 +37,91 @@ def subtiled_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
         yield triton_case("many waves", (2600 + m, 2800 + n, 136), edge)
 
 
+def stores_in_flight(wanted: int, program: Program) -> str | None:
+    """Waiting for each store at once is safe too, and no pipeline."""
+    most = 0
+    for steps in System(program).roles:
+        stores = [step for step in steps if step.verb == "tma_store"]
+        for now in stores:
+            most = max(most, sum(s.index <= now.index < s.ends[0].index for s in stores))
+    if most >= wanted:
+        return None
+    return (
+        f"it waits more than it must: the most stores ever in flight is {most}, and there is room "
+        f"for {wanted}. Leave more groups pending in `cp_async_bulk_wait_group`."
+    )
+
+
+def store_scenario(stages: int, subtiles: int) -> Scenario:
+    results = [f"D{step}" for step in range(subtiles)]
+    return Scenario(
+        "store_pipeline",
+        {"stages": stages, "subtiles": subtiles},
+        {"tma_store": results},
+        {
+            "overwrite": "Warp 0 must wait for the stage's last store, and then tell warp 1.",
+            "early read": "Warp 0 must learn that warp 1 has written its part.",
+            "missing fence": "Each warp fences its own writes, before the barrier.",
+            "deadlock": "Both warps must reach every barrier.",
+        },
+        partial(stores_in_flight, stages),
+    )
+
+
+def reuse_scenario(stages: int, subtiles: int, lag: int) -> Scenario:
+    sources, results = ([f"{name}{step}" for step in range(subtiles)] for name in "CD")
+    return Scenario(
+        "buffer_reuse",
+        {"stages": stages, "subtiles": subtiles, "lag": lag},
+        {"tma_load": sources, "read": sources, "tma_store": results},
+        {
+            "overwrite": "A stage is free only when the store of its D has been waited for.",
+            "early read": "A warp waits on `full` before it reads, and meets the other warp before "
+            "the store.",
+            "missing fence": "Each warp fences its own accesses, before the barrier.",
+            "deadlock": "On lap 0 the loader must not block. After that, each stage needs as many "
+            "arrivals as its `empty` was told to count.",
+        },
+        partial(stores_in_flight, lag + 1),
+    )
+
+
 EXERCISES = [
+    Exercise(
+        id="store-pipeline",
+        title="The store pipeline, proved",
+        lab=LAB,
+        language="python",
+        solution="answers.day3.store_pipeline",
+        defines=("store_pipeline",),
+        checks=(
+            ProtocolCheck(
+                points=4,
+                about="every schedule, with 1 to 4 stages; every stage is kept busy",
+                scenarios=tuple(
+                    store_scenario(*sizes) for sizes in ((1, 1), (1, 2), (2, 3), (2, 5), (4, 9))
+                ),
+            ),
+        ),
+    ),
+    Exercise(
+        id="buffer-reuse",
+        title="One ring for C and D",
+        lab=LAB,
+        language="python",
+        solution="answers.day3.buffer_reuse",
+        defines=("buffer_reuse",),
+        checks=(
+            ProtocolCheck(
+                points=7,
+                about="every schedule, with 1 to 4 stages and a lag of 0 to 2",
+                scenarios=tuple(
+                    reuse_scenario(*sizes)
+                    for sizes in ((1, 1, 0), (1, 3, 0), (2, 3, 1), (2, 5, 1), (4, 9, 1), (3, 7, 2))
+                ),
+            ),
+        ),
+    ),
     Exercise(
         id="triton-epilogue-subtiled",
         title="A subtiled epilogue in Triton",

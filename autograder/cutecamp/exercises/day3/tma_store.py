@@ -7,9 +7,12 @@ from numpy.random import Generator
 from cutecamp.checks import epilogue
 from cutecamp.checks.build import BuildCheck, Instruction
 from cutecamp.checks.epilogue import CUTE_NAMES
+from cutecamp.checks.function import FunctionCheck
 from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Case
+from cutecamp.checks.staging import StagingCheck
 from cutecamp.exercise import Exercise
+from cutecamp.exercises.day3 import arithmetic
 from cutecamp.exercises.day3.architecture import cute_case
 
 LAB = "3.2-shared-memory-and-tma-store"
@@ -57,6 +60,40 @@ def staged_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
 
 
 EXERCISES = [
+    Exercise(
+        id="stmatrix-rows",
+        title="`stmatrix` by hand",
+        lab=LAB,
+        language="python",
+        solution="answers.day3.stmatrix_rows",
+        defines=("stmatrix", "pointer"),
+        checks=(
+            FunctionCheck(
+                points=4,
+                about="regular and scattered pointers; every part of the thread's index",
+                examples=arithmetic.stmatrix_examples,
+            ),
+        ),
+    ),
+    Exercise(
+        id="staging-layout",
+        title="A conflict-free staging layout",
+        lab=LAB,
+        language="cute",
+        solution="answers.day3.staging_layout",
+        defines=("staging_layout",),
+        forbidden=(
+            "cutlass.utils",
+            "cutlass.cute.nvgpu",
+            "cutecamp_kernels",
+        ),
+        checks=(
+            StagingCheck(
+                points=6,
+                about="ten shapes, on the real compiler: no gaps, no bank conflicts, legal for TMA",
+            ),
+        ),
+    ),
     Exercise(
         id="epilogue-tma-store",
         title="Registers, shared memory, TMA",
