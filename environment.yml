@@ -6,6 +6,7 @@ channels:
   - nodefaults
 dependencies:
   - python=3.12
+  - bubblewrap # The sandbox for grading a cohort.
   - pip
   - pip:
       - -r requirements.lock

@@ -153,7 +153,7 @@ def test_a_learner_fails_a_check_and_then_passes_it(page, tmp_path):
     card = check(page, reference_text(EXERCISE))
     page.screenshot(path=tmp_path / "5-passed.png")
     assert "correct 8/8\npassed" in card.inner_text()
-    assert "speed 0/2\nnot measured" in card.inner_text()
+    assert "speed –/2\nnot measured" in card.inner_text()
 
     with page.expect_response(lambda r: r.request.method == "PUT" and LAB in r.url):
         page.keyboard.press("Control+s")
