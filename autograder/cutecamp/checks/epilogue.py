@@ -12,7 +12,7 @@ from cutecamp.checks.speed import SpeedCheck
 
 CUTE_NAMES = ("mA", "mB", "mC", "mD")
 TRITON_NAMES = ("a", "b", "c", "d")
-TIMED_SIZE = (8192, 8192, 512)
+SIDE = 8192
 FINISHED_KERNELS = (
     "cutecamp_kernels.linear",
     "cutecamp_kernels._linear",
@@ -76,11 +76,13 @@ def reference_for(names: tuple[str, ...]) -> Reference:
     return reference
 
 
-def race_with_addmm(names: tuple[str, ...], beta: float = 0.5, **rest: Any) -> SpeedCheck:
+def race_with_addmm(
+    names: tuple[str, ...], k: int = 512, beta: float = 0.5, **rest: Any
+) -> SpeedCheck:
     """Give it `points`, `needs`, `goal` and `advice`."""
-    m, n, k = TIMED_SIZE
+    m = n = SIDE
     label = f"{m} × {n} × {k}, β = {beta:g}"
-    a, b, c, *others = addmm_case(names, "", TIMED_SIZE).arguments[:4]
+    a, b, c, *others = addmm_case(names, "", (m, n, k)).arguments[:4]
     return SpeedCheck(
         about=f"time beside in-place `addmm_` at {label}",
         entry="gemm",

@@ -23,7 +23,7 @@ _WORK = {
 @dataclass(frozen=True)
 class Scenario:
     function: str
-    """Returns a `Kernel`."""
+    """What the answer defines. Unless there is a `model`, it returns a `Kernel`."""
     arguments: Mapping[str, Any]
     """Passed by keyword."""
     work: Mapping[str, Iterable[str]]
@@ -31,6 +31,9 @@ class Scenario:
     hints: Mapping[Outcome, str] = field(default_factory=dict)
     demand: Callable[[Program], str | None] | None = None
     """Given a protocol that is safe, may say what else is wrong with it."""
+    model: str | None = None
+    """`module:function`, if the answer is only a part. It is given the part and `arguments`, and
+    returns the `Kernel`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,12 +47,16 @@ class ProtocolCheck(Check):
             for scenario in self.scenarios:
                 written = ", ".join(f"{key}={value!r}" for key, value in scenario.arguments.items())
                 call = f"`{scenario.function}({written})`"
+                if scenario.model:
+                    inside = ", ".join(filter(None, (scenario.function, written)))
+                    call = f"`{scenario.model.rpartition(':')[2]}({inside})`"
                 attempt.progress(f"exploring {call}")
                 try:
                     program = session.call(
                         "cutecamp.worker.tasks.protocols:trace",
                         function=scenario.function,
                         arguments=dict(scenario.arguments),
+                        model=scenario.model,
                     )
                     _judge(scenario, program)
                 except Failure as failure:

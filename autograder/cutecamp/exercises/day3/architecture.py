@@ -100,7 +100,7 @@ EXERCISES = [
                 TRITON_NAMES,
                 points=1,
                 needs="sm80",
-                goal=0.60,
+                goal=0.70,
                 advice="Load C once and store D once, each as a whole block.",
             ),
         ),
@@ -145,7 +145,7 @@ EXERCISES = [
                 CUTE_NAMES,
                 points=2,
                 needs="sm90",
-                goal=0.50,
+                goal=0.60,
                 advice="Load all of this thread's C before you store any D. A load that follows a "
                 "store can't be moved ahead of it, so each waits out the whole trip to memory.",
             ),

@@ -205,6 +205,7 @@ EXERCISES = [
             ),
             epilogue.race_with_addmm(
                 CUTE_NAMES,
+                k=1024,
                 points=3,
                 needs="sm90",
                 goal=0.90,

@@ -1,10 +1,13 @@
 """Running an answer's roles for the pipeline checker."""
 
+import pkgutil
 from typing import Any
 
 from cutecamp.worker import job
 from cutecamp_tools import pipeline_checker
 
 
-def trace(function: str, arguments: dict[str, Any]) -> Any:
-    return pipeline_checker.trace(getattr(job.answer, function)(**arguments))
+def trace(function: str, arguments: dict[str, Any], model: str | None) -> Any:
+    part = getattr(job.answer, function)
+    kernel = pkgutil.resolve_name(model)(part, **arguments) if model else part(**arguments)
+    return pipeline_checker.trace(kernel)
