@@ -1,0 +1,150 @@
+"""Lab 6.2: Stream-K."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from numpy.random import Generator
+
+from cutecamp.checks.build import BuildCheck, Instruction
+from cutecamp.checks.operands import Case
+from cutecamp.checks.speed import SpeedCheck
+from cutecamp.checks.stream_k import Entry, StreamKCheck
+from cutecamp.exercise import Exercise, Study
+from cutecamp.exercises.day6.persistent import FINISHED_KERNELS, TMA_STORE, WGMMA, ragged
+
+LAB = "6.2-stream-k"
+TIMED_SIZE = (1536, 3072, 16384)
+H100_SMS = 132
+
+CUTE = Entry(("mA", "mB", "mD", "mPartials", "mCounters"), slot=128 * 256, counters=2)
+TRITON = Entry(("a", "b", "d", "partials", "counters"), slot=128 * 128, counters=1)
+
+_WHOLE = "a tile with one worker needs no fix-up, and must still be stored."
+_ONCE = "the last to arrive must add every peer's partial exactly once, and it alone stores."
+_MANY = "a tile can have any number of peers, and the last to arrive can be any of them."
+
+
+def cute_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
+    m, n, k = ragged(rng)
+    yield CUTE.case("whole tiles", (512, 512, 128), 4, _WHOLE)
+    yield CUTE.case("one tile, two peers", (256, 256, 2048), 4, _ONCE)
+    yield CUTE.case("one tile, many peers", (256, 256, 8192), 16, _MANY)
+    yield CUTE.case("ragged, split and whole tiles", (512 + m, 1024 + n, 4096 + k), 22, _MANY)
+    yield CUTE.case("one row, BF16", (1, 8, 4096 + k), 6, _MANY, "bfloat16")
+
+
+def triton_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
+    m, n, _ = ragged(rng)
+    share = "a worker sums only the K blocks of the tile that lie between `begin` and `end`."
+    yield TRITON.case("whole tiles", (128, 256, 64), 1, _WHOLE)
+    yield TRITON.case("one tile, two peers", (128, 128, 128), 2, f"{share} And {_ONCE}")
+    yield TRITON.case("one tile, many peers", (128, 128, 224), 5, _MANY)
+    yield TRITON.case("ragged, shares that span tiles", (m - 128, n, 136), 7, share)
+    yield TRITON.case("more workers than K blocks", (1, 8, 72), 9, _MANY)
+    if on_gpu:
+        yield TRITON.case("many workers", (m + 512, n + 512, 4104), 200, _MANY)
+
+
+EXERCISES = [
+    Exercise(
+        id="triton-stream-k",
+        title="Stream-K in Triton",
+        lab=LAB,
+        language="triton",
+        solution="answers.day6.triton_stream_k",
+        defines=("gemm",),
+        forbidden=FINISHED_KERNELS,
+        checks=(
+            StreamKCheck(
+                points=8,
+                about="whole and split tiles; counters reset; the same bits in any order",
+                entry="gemm",
+                cases=triton_cases,
+                reference=TRITON.reference,
+                repeated=lambda on_gpu: TRITON.case(
+                    "many peers", (256, 128, 4096 if on_gpu else 320), 61 if on_gpu else 9
+                ),
+            ),
+            BuildCheck(
+                points=1,
+                about="a barrier, then an atomic that releases and acquires; no spills",
+                entry="gemm",
+                case=TRITON.case("aligned", (512, 512, 512), 2),
+                arch="sm_90",
+                instructions=(
+                    Instruction(
+                        "atomic that releases and acquires",
+                        r"atom\.\S*acq_rel",
+                        'Arrive with `tl.atomic_add(…, sem="acq_rel")`. The interpreter needs no '
+                        "ordering, but a GPU does.",
+                    ),
+                    Instruction(
+                        "barrier between the save and the atomic",
+                        r"(?s)bar\.sync(?:(?!st\.global|bar\.sync|atom\.).)*atom\.\S*acq_rel",
+                        "One thread does the atomic: put `tl.debug_barrier()` before it.",
+                    ),
+                ),
+            ),
+        ),
+    ),
+    Exercise(
+        id="gemm-stream-k",
+        title="The Stream-K GEMM",
+        lab=LAB,
+        language="cute",
+        solution="cutecamp_kernels.hopper.stream_k",
+        defines=("gemm",),
+        forbidden=FINISHED_KERNELS,
+        checks=(
+            StreamKCheck(
+                points=8,
+                about="whole and split tiles; many peers; counters reset; the same bits each time",
+                needs="sm90",
+                entry="gemm",
+                cases=cute_cases,
+                reference=CUTE.reference,
+                repeated=lambda _: CUTE.case("many peers", (256, 512, 8192), 30),
+            ),
+            BuildCheck(
+                points=2,
+                about="partials are saved and read; a counter is used; no spills",
+                entry="gemm",
+                case=CUTE.case("any shape", (8, 8, 8), 2),
+                arch="sm_90a",
+                instructions=(
+                    WGMMA,
+                    Instruction("saved partial", r"st\.global\.v", "Call `meeting.save`."),
+                    Instruction(
+                        "arrival and reset",
+                        r"(?s)(atom\.\S*acq_rel.*?){2}",
+                        "Call `meeting.count` to arrive, and again to bring it back to zero.",
+                    ),
+                    Instruction("read of a partial", r"ld\.global\.v", "Call `meeting.add`."),
+                    replace(TMA_STORE, advice="Call `epilogue.store` for a complete tile."),
+                ),
+            ),
+            SpeedCheck(
+                points=4,
+                about="time beside lab 6.1's kernel at 1536 × 3072 × 16384",
+                needs="sm90",
+                entry="gemm",
+                case=Case("1536 × 3072 × 16384", CUTE.case("", TIMED_SIZE, H100_SMS).arguments),
+                reference=CUTE.reference,
+                baseline="cutecamp.worker.tasks.stream_k:whole_tiles",
+                baseline_name="the persistent kernel",
+                goal=1.5,
+                flops=2 * TIMED_SIZE[0] * TIMED_SIZE[1] * TIMED_SIZE[2],
+                advice="Keep the given scheduler, and go to the workspace only for split tiles.",
+            ),
+        ),
+    ),
+]
+
+STUDIES = [
+    Study(
+        name="stream-k",
+        task="cutecamp.studies.schedulers:partitions",
+        language="cute",
+        needs="sm90",
+    )
+]
