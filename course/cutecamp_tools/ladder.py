@@ -19,15 +19,15 @@ class Rung(NamedTuple):
     own: float | None
 
 
-def draw_ladder(rungs: Sequence[Rung], card: str) -> Figure:
+def draw_ladder(rungs: Sequence[Rung], card: str, with_own: bool = True) -> Figure:
     """The first rung is at the bottom."""
-    figure, axes = style.canvas(8, 1.5 + 0.5 * len(rungs))
+    figure, axes = style.canvas(8, 1.5 + (0.45 if with_own else 0.3) * len(rungs))
     for height, rung in enumerate(rungs):
         bars = [(rung.reference, _COLOURS[rung.series]), (rung.own, style.ORANGE)]
         drawn = [(ratio, colour) for ratio, colour in bars if ratio is not None]
         for place, (ratio, colour) in enumerate(drawn):
             middle = height + 0.38 * ((len(drawn) - 1) / 2 - place)
-            bar = axes.barh(middle, ratio, 0.36, color=colour)
+            bar = axes.barh(middle, ratio, 0.36 if with_own else 0.7, color=colour)
             backing = {"color": "white", "pad": 0}
             axes.bar_label(bar, [f"{ratio:.2f}×"], padding=4, fontsize=9, bbox=backing)
     axes.axvline(1, color="black", linestyle="--", linewidth=1)
@@ -37,6 +37,7 @@ def draw_ladder(rungs: Sequence[Rung], card: str) -> Figure:
     axes.set_xlabel(f"speed beside cuBLAS, FP16 at 4096³ (references recorded on an {card})")
     yours = "your best" if any(rung.own for rung in rungs) else "yours, once timed on a GPU"
     keys = {f"{series} reference": colour for series, colour in _COLOURS.items()}
-    handles = [Patch(color=c, label=name) for name, c in (keys | {yours: style.ORANGE}).items()]
+    keys |= {yours: style.ORANGE} if with_own else {}
+    handles = [Patch(color=colour, label=name) for name, colour in keys.items()]
     figure.legend(handles=handles, loc="outside lower right", ncols=3, frameon=False)
     return figure

@@ -2,6 +2,7 @@
 
 In a solved lab: each exercise's heading (from its definition), its answer cell (from its module)
 and nbgrader's metadata. Then nbgrader makes the released labs. Every notebook loses its outputs.
+The page of figures and the README's chart come from the GPU record.
 """
 
 import tempfile
@@ -13,13 +14,16 @@ from nbgrader.converters import GenerateAssignment
 from nbgrader.coursedir import CourseDirectory
 from traitlets.config import Config
 
-from cutecamp import catalog, content, files
+from cutecamp import catalog, content, figures_page, files, ladder
 from cutecamp.answer import reference_text
 from cutecamp.errors import InputError
 from cutecamp.exercise import Exercise
 from cutecamp.notebook import marking
 from cutecamp.notebook.nbgrader_glue import configure
 from cutecamp.workspace import notebooks_in
+from cutecamp_tools import record
+from cutecamp_tools.ladder import draw_ladder
+from cutecamp_tools.style import png
 
 _METADATA = {
     "kernelspec": {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"},
@@ -32,12 +36,18 @@ def run(check_only: bool, prefix: str = "") -> int:
     if not content.IN_CHECKOUT:
         raise InputError("`build` works in a checkout of the course, not in an installed copy.")
     wanted = generate(content.ROOT, prefix)
+    if not prefix:
+        page = content.ROOT / figures_page.PAGE
+        wanted[page] = figures_page.refreshed(page.read_text(encoding="utf-8")).encode()
     strays = [p for p in _named(content.ROOT / "exercises", prefix) if p not in wanted]
     drifted = [p for p, data in wanted.items() if not p.is_file() or p.read_bytes() != data]
     for path in drifted:
         print(f"{'Out of date' if check_only else 'Wrote'}: {path.relative_to(content.ROOT)}")
         if not check_only:
             files.write_atomically(path, wanted[path])
+    if not check_only and content.ROOT / figures_page.PAGE in drifted:
+        chart = draw_ladder(ladder.rungs(None, record.MAIN_CARD), record.MAIN_CARD, with_own=False)
+        files.write_atomically(content.ROOT / figures_page.LADDER, png(chart))
     for path in strays:
         print(f"Has no solved lab; move or delete it: {path.relative_to(content.ROOT)}")
     return int(bool(strays or (check_only and drifted)))

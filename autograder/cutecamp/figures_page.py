@@ -1,0 +1,56 @@
+"""The tables of docs/figures.md, from the GPU record. Each sits between two HTML comments."""
+
+import re
+import statistics
+
+from cutecamp import catalog
+from cutecamp.checks.speed import SpeedCheck
+from cutecamp_tools import record
+
+PAGE = "docs/figures.md"
+LADDER = "docs/ladder.png"
+
+
+def refreshed(page: str) -> str:
+    for name, table in {"exercises": _exercises(), "linear": _linear()}.items():
+        start, end = f"<!-- {name} -->", f"<!-- end of {name} -->"
+        page = re.sub(f"(?s){start}.*{end}", f"{start}\n{table}\n{end}", page)
+    return page
+
+
+def _exercises() -> str:
+    cards, rows = record.cards(), []
+    for exercise in catalog.exercises().values():
+        if isinstance(check := exercise.checks[-1], SpeedCheck):
+            entries = [kept["exercises"].get(exercise.id) for kept in cards.values()]
+            rows.append(
+                [
+                    f"{exercise.lab.partition('-')[0]} `{exercise.id}`",
+                    f"{check.baseline_name}, {check.case.label}",
+                    f"{check.goal:.2f}",
+                    *(_ratio(e["speed"]["ratio"], e["status"]) if e else "" for e in entries),
+                ]
+            )
+    return _table(["Exercise", "Baseline", "Goal", *cards], rows)
+
+
+def _ratio(ratio: float, status: str) -> str:
+    return f"{ratio:.2f}" + ("" if status == "passed" else " (missed)")
+
+
+def _linear() -> str:
+    data = record.entry("studies", "linear")["data"]
+    ratios: dict[str, list[float]] = {}
+    for row in data:
+        ratios.setdefault(row["dtype"], []).append(row["tflops"] / row["cublas_tflops"])
+    rows = [
+        ["×".join(map(str, row["shape"])), f"{row['cublas_tflops']:.0f}", *map("{:.2f}".format, of)]
+        for row, *of in zip(data, *ratios.values(), strict=False)
+    ]
+    means = (f"{statistics.geometric_mean(column):.2f}" for column in ratios.values())
+    heads = ["M×N×K", f"cuBLAS in {data[0]['dtype']}, TFLOP/s", *ratios]
+    return _table(heads, [*rows, ["Geometric mean", "", *means]])
+
+
+def _table(heads: list[str], rows: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [heads, ["---"] * len(heads), *rows])
