@@ -3,7 +3,7 @@ from dataclasses import dataclass
 
 import pytest
 import torch
-from cutlass import BFloat16, Float16, Float32, Int32
+from cutlass import BFloat16, Float8E4M3FN, Float16, Float32, Int32
 
 from cutecamp_kernels import evt
 from cutecamp_kernels.evt import AccFetch, AuxLoad, AuxStore, Compute, Tree, frontend
@@ -37,7 +37,7 @@ def fp8(*shape):
         (plus(AuxLoad("x")), half(M, N).int(), r"AuxLoad\('x'\).*not Int32"),
         (plus(AuxLoad("x")), half(M, N).double(), r"AuxLoad\('x'\).*float64"),
         (plus(evt.SrcFetch()), half(M, N), r"SrcFetch\('C'\): there is no argument `C`"),
-        (plus(AuxLoad("x")), fp8(M, N), r"Compute\(add\): FP8"),
+        (Tree(Compute(abs, Float8E4M3FN), ACC), 0, r"Compute\(abs, Float8E4M3FN\).*Hopper"),
         (Tree(Compute(abs, Int32), ACC), 0, r"Compute\(abs, Int32\): `dtype`"),
         (Tree(Compute(operator.add), ACC), 0, r"Compute\(add\): it can't take 1 input"),
         (Compute(abs), 0, r"Compute\(abs\): it needs at least one"),
@@ -50,7 +50,7 @@ def fp8(*shape):
         (ACC, 1.0, "no node of the tree uses the argument `x`"),
         (AccFetch, 1.0, "instances of `Node`"),
         (AuxLoad("x"), [1.0], "dense torch.Tensor or a number"),
-        (AuxLoad("x"), fp8(M, N), "needs a Hopper GPU"),
+        (Tree(AuxStore("x"), ACC), fp8(M, N), "needs a Hopper GPU"),
         (AuxLoad("x"), half(N, M).T, "row-major"),
         (AuxLoad("x"), half(M, N + 4)[:, :N], "aligned to 16 bytes"),
         (AuxLoad("x"), half(M, N).to("meta"), "must be on cpu"),
@@ -113,3 +113,9 @@ def test_type_deduction(x, y, asked, deduced):
     tree = Tree(Compute(operator.mul, asked), AuxLoad("x"), AuxLoad("y"))
     signature = evt.Signature((M, N), {"x": Given(x, (M, N)), "y": Given(y, (M, N))})
     assert tree.deduce(signature) is deduced
+
+
+def test_fp8_is_not_promoted_unasked():
+    signature = evt.Signature((M, N), {"x": Given(Float8E4M3FN, (M, N))})
+    with pytest.raises(ValueError, match=r"Compute\(add\): FP8"):
+        plus(AuxLoad("x")).deduce(signature)

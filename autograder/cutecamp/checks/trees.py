@@ -23,6 +23,12 @@ WIDE_LOADS = Instruction(
 )
 
 
+def early_loads(count: int, advice: str) -> Instruction:
+    until_a_load = r"(?:(?!wgmma\.mma|ld\.global).)*+ld\.global"
+    name = "full set of loads before the mainloop"
+    return Instruction(name, rf"(?s)\A(?:{until_a_load}){{{count}}}", advice)
+
+
 def gelu_tanh(x: Array) -> Array:
     return np.asarray(0.5 * x * (1 + np.tanh((2 / np.pi) ** 0.5 * (x + 0.044715 * x * x * x))))
 
@@ -83,7 +89,7 @@ class Deduces:
     suspect: str
 
     def verify(self, attempt: Attempt, session: Session) -> None:
-        request = {"tree": self.tree, "defines": attempt.exercise.defines}
+        request: dict[str, Any] = {"tree": self.tree, "defines": attempt.exercise.defines}
         got = session.call(f"{TASKS}:deduce", types=dict(self.types), **request)
         if got != self.expected:
             given = ", ".join(f"{name} in {dtype}" for name, dtype in self.types.items())
@@ -149,8 +155,8 @@ class TreeBuildCheck(BuildCheck):
             return fault
         if (stack := max(kernel["stack"] for kernel in kernels)) > self.spill_limit:
             return (
-                f"Registers spill: each thread keeps {stack} bytes in local memory. Hold a "
-                "fragment no longer than from one subtile to the next."
+                f"Registers spill: each thread keeps {stack} bytes in local memory. Call "
+                "`load` only in `visit`, and keep no fragment from one subtile to the next."
             )
         return None
 

@@ -45,7 +45,7 @@ def steps() -> dict[str, dict[str, float]]:
 
 def overhead() -> dict[str, dict[str, float]]:
     """α·A·Bᵀ + β·C, by K."""
-    types = [*[TensorType(torch.float16, 2, 1, 16)] * 4, float, float]
+    types: list[Any] = [*[TensorType(torch.float16, 2, 1, 16)] * 4, float, float]
     kernels: Contenders = {
         "addmm_": addmm.in_place,
         "lab 3.3's epilogue": CompiledEntry(epilogue_pipelined.gemm, types),

@@ -20,7 +20,7 @@ class Gate(Node):
 
     # The callbacks that it needs. About 12 lines.
     ### BEGIN SOLUTION
-    def deduce(self, signature: Signature, x: type[Numeric]) -> type[Numeric]:
+    def deduce(self, signature: Signature, x: type[Numeric]) -> Any:
         signature.reads(self.name, "MN")
         return Float32
 

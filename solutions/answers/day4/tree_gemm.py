@@ -23,19 +23,21 @@ def linear_combination() -> evt.Node:
 def one_tile(
     tree: evt.Node,
     subtiles: Sequence[evt.Context],
+    ahead: int,
     multiply: Callable[[], None],
     store: Callable[[evt.Context, TensorSSA], None],
 ) -> None:
     """What a consumer thread does for each tile. `multiply` is the whole mainloop."""
-    # Call the tree's five callbacks, `multiply` and `store`, so that every load is started well
-    # before its values are needed. About 10 lines.
+    # Call the tree's five callbacks, `multiply` and `store`, with `previsit` running `ahead`
+    # subtiles ahead of `visit`. About 11 lines.
     ### BEGIN SOLUTION
     state = tree.begin(subtiles[0])
-    tree.previsit(subtiles[0], state)
+    for ctx in subtiles[:ahead]:
+        tree.previsit(ctx, state)
     multiply()
     for i, ctx in enumerate(subtiles):
-        if i + 1 < len(subtiles):
-            tree.previsit(subtiles[i + 1], state)
+        if i + ahead < len(subtiles):
+            tree.previsit(subtiles[i + ahead], state)
         values = tree.visit(ctx, state)
         tree.reduce(ctx, state)
         store(ctx, values)

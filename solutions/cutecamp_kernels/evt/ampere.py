@@ -45,6 +45,7 @@ def _compute_tile(
     walk(
         tree,
         DeviceContext._of_tile(mD.shape, arguments, acc, tCcD, FRAGMENT_COLUMNS),
+        1,
         lambda: acc.store(mainloop(CONFIG, tiled_mma, mA, mB, sA, sB, (m, n)).load()),
         lambda ctx, values: ctx.store(mD, values),
     )

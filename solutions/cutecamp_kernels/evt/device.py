@@ -18,6 +18,8 @@ _SAME_ROWS, _SAME_COLUMNS = (1, 2), (4, 8, 16)
 
 class DeviceContext(Context):
     def fetch(self, mX: cute.Tensor) -> Pending:
+        if self._distinct(mX) == (1, self.shape[1]):
+            return self._fetch_row(mX)
         rX = _vectors(self._distinct(mX), mX.element_type)
         (width, count, rows), (m, n) = rX.shape, self.problem
         for i in range(rows):
@@ -61,6 +63,14 @@ class DeviceContext(Context):
             wanted = leader & cute.elem_less((row, column), self.problem)
             _atomic_if(wanted, op, cute.domain_offset((row, column), mX).iterator, value)
 
+    def _fetch_row(self, mX: cute.Tensor) -> Pending:
+        """All the quads of a warp want the same pairs, so each loads only one block's."""
+        block = cute.arch.lane_idx() // 4 % (self.shape[1] // 2)
+        column = clamp(self._coordinates[0, 2 * block][1], self.problem[1] - 2)
+        rX = cute.make_rmem_tensor(2, mX.element_type)
+        cute.autovec_copy(_vector_at(mX, Int32(0), column, 2), rX)
+        return _FetchedRow(rX, self.shape)
+
     def _start(self, i: int, vector: int, width: int) -> tuple[Int32, Int32]:
         """Where this thread's access number `vector` to the fragment's row `i` begins."""
         row, column = self._coordinates[i, vector * width]
@@ -79,6 +89,21 @@ class _Fetched:
 
     def load(self) -> TensorSSA:
         return _as_fragment(_exchanged(self.rX)).load().broadcast_to(self.shape)
+
+
+class _FetchedRow(_Fetched):
+    def load(self) -> TensorSSA:
+        row = cute.make_rmem_tensor(self.shape[1], self.rX.element_type)
+        mine, pairs = _as_pairs(self.rX)[0], _as_pairs(row)
+        for block in range(cute.size(pairs)):
+            pairs[block] = cute.arch.shuffle_sync(mine, 4 * block + cute.arch.lane_idx() % 4)
+        return row.load().reshape((1, self.shape[1])).broadcast_to(self.shape)
+
+
+def _as_pairs(rX: cute.Tensor) -> cute.Tensor:
+    """The same registers, with two neighbours as one integer that a shuffle can carry."""
+    pair = {8: cutlass.Int16, 16: Int32, 32: cutlass.Int64}[rX.element_type.width]
+    return cute.recast_tensor(rX, pair)
 
 
 def _vectors(shape: tuple[int, int], dtype: type[cutlass.Numeric]) -> cute.Tensor:
@@ -106,9 +131,8 @@ def _exchanged(rX: cute.Tensor) -> cute.Tensor:
     """
     if rX.shape[0] != 8:
         return rX
-    pair = Int32 if rX.element_type.width == 16 else cutlass.Int16
     result = cute.make_rmem_tensor(rX.shape, rX.element_type)
-    before, after = cute.recast_tensor(rX, pair), cute.recast_tensor(result, pair)
+    before, after = _as_pairs(rX), _as_pairs(result)
     pairs = [before[i] for i in range(cute.size(before))]
     for bit in _SAME_ROWS:
         upper = cute.arch.lane_idx() & bit != 0

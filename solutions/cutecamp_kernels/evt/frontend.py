@@ -1,7 +1,7 @@
 """`gemm`: a tree behind PyTorch's tensors. It checks, compiles once and launches."""
 
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from numbers import Real
 from typing import Any, Literal
 
@@ -55,14 +55,15 @@ def run(
     if target == "ampere" and modes != (1, 1):
         raise ValueError("on a GPU other than Hopper, a and b must be contiguous along K")
     names = tuple(sorted(arguments))
-    uses = _checked(tree, (m, n), tuple((name, describe(name, arguments[name])) for name in names))
+    given: Any = tuple((name, describe(name, arguments[name])) for name in names)
+    uses = _checked(tree, (m, n), given, target == "hopper")
     passed = [_passed("out", out, Use("MN", written=True), target, a.device)]
     passed += [_passed(name, arguments[name], uses[name], target, a.device) for name in names]
     if m == 0 or n == 0:
         return
     types, values = zip(*passed, strict=True)
     if target == "host":
-        product = a.detach().float() @ b.detach().float().T
+        product = (a.detach().double() @ b.detach().double().T).float().contiguous()
         kinds = (TensorType(torch.float32, 2, 1, 4), *types)
         return _compiled(target, a.device, tree, names, kinds)(product, *values)
     if k == 0:
@@ -95,7 +96,7 @@ def entry(target: Target, tree: Node, names: tuple[str, ...]) -> Any:
     return on_host if target == "host" else on_gpu
 
 
-@lru_cache(maxsize=256)
+@cache
 def _compiled(
     target: Target, device: torch.device, tree: Node, names: tuple[str, ...], types: tuple[Any, ...]
 ) -> CompiledEntry:
@@ -105,9 +106,9 @@ def _compiled(
 
 @lru_cache(maxsize=1024)
 def _checked(
-    tree: Node, problem: tuple[int, int], given: tuple[tuple[str, Given], ...]
+    tree: Node, problem: tuple[int, int], given: tuple[tuple[str, Given], ...], fp8: bool
 ) -> dict[str, Use]:
-    return check(tree, problem, dict(given))
+    return check(tree, problem, dict(given), fp8)
 
 
 def _target(a: torch.Tensor, b: torch.Tensor, out: torch.Tensor) -> Target:

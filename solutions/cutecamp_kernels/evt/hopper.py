@@ -21,8 +21,9 @@ from cutecamp_kernels.hopper.mainloop import Mainloop, MainloopStorage
 from cutecamp_kernels.hopper.scheduler import PersistentScheduler, Work
 from cutecamp_kernels.launch import sm_count
 
-CONFIG = GemmConfig(store_stages=1)
-FRAGMENT_COLUMNS = 16
+CONFIG = GemmConfig()
+FRAGMENT_COLUMNS = CONFIG.store_n // 4
+SUBTILES = CONFIG.tile_n // CONFIG.store_n
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class TreeEpilogue:
 
     tree: Constexpr[Node]
     walk: Constexpr[Walk]
+    ahead: Constexpr[int]
     arguments: dict[str, Any]
     mD: cute.Tensor
     staging: TmaStoreEpilogue | None
@@ -95,14 +97,14 @@ class TreeEpilogue:
             if self.staging is None:
                 return ctx.store(self.mD, values)
             ctx._acc.store(values.to(Float32))
-            parts = CONFIG.tile_n // self.staging.config.tile_n
-            part, position = divmod(ctx.subtile, len(subtiles) // parts)
-            if position == len(subtiles) // parts - 1:
+            part, position = divmod(ctx.subtile, CONFIG.store_stages)
+            if position == CONFIG.store_stages - 1:
+                parts = SUBTILES // CONFIG.store_stages
                 ready = cute.logical_divide(acc, cute.make_layout(cute.size(acc) // parts))
                 place = work._replace(n=work.n * parts + part)
                 self.staging.store(sD, ready[None, part], place, consumer)
 
-        self.walk(self.tree, subtiles, multiply, store)
+        self.walk(self.tree, subtiles, self.ahead, multiply, store)
         return step
 
     def store_tail(self) -> None:
@@ -122,7 +124,7 @@ def tree_kernel(scheduler: PersistentScheduler, mainloop: Mainloop, epilogue: Tr
     step = Int32(0)
     work = scheduler.first_work(block)
     if warp < 4:
-        cute.arch.setmaxregister_decrease(40)
+        cute.arch.setmaxregister_decrease(24)  # The least, so that consumers can have 240.
         if warp == 0:
             while work.valid:
                 epilogue.prefetch(work)
@@ -130,7 +132,7 @@ def tree_kernel(scheduler: PersistentScheduler, mainloop: Mainloop, epilogue: Tr
                 work = scheduler.next_work(work, block)
             mainloop.load_tail(storage, step)
     else:
-        cute.arch.setmaxregister_increase(232)
+        cute.arch.setmaxregister_increase(240)
         while work.valid:
             step = epilogue.compute_tile(mainloop, storage, sD, work, step, warp // 4 - 1)
             work = scheduler.next_work(work, block)
@@ -156,9 +158,12 @@ def launch(
         narrower = replace(CONFIG, tile_n=CONFIG.store_n * CONFIG.store_stages)
         staging = TmaStoreEpilogue.create(narrower, mD, mainloop.tiled_mma)
     inputs = [arguments[name] for name, use in uses.items() if use == ("MN", False)]
-    # The rows of an FP8 matrix need not have the alignment that TMA wants.
-    prefetches = tuple(TilePrefetch.create(mX) for mX in inputs if mX.element_type.width > 8)
-    epilogue = TreeEpilogue(tree, walk, dict(arguments), mD, staging, prefetches)
+    widths = [mX.element_type.width for mX in inputs]
+    # A load is cheapest before the mainloop, and there are registers for one 16-bit tile.
+    ahead = SUBTILES if sum(widths) <= 16 else 1
+    # Later loads gain nothing from a prefetch, and FP8 rows may lack the alignment for one.
+    prefetches = (TilePrefetch.create(inputs[0]),) if widths == [16] else ()
+    epilogue = TreeEpilogue(tree, walk, ahead, dict(arguments), mD, staging, prefetches)
     tree_kernel(scheduler, mainloop, epilogue).launch(
         grid=scheduler.grid(),
         block=(CONFIG.threads, 1, 1),

@@ -13,6 +13,8 @@ from cutecamp_kernels.evt.node import Node, walk
 TILE = 64, 128
 THREADS = 128
 FRAGMENT_COLUMNS = 16
+OWNERS = ((4, 8, 4), ((2, 2, 16), 1, 1)), ((128, 1, 16), ((64, 8, 512), 0, 0))
+"""WGMMA's accumulator layout: from (thread, value) to a place in the column-major tile."""
 
 
 class HostContext(Context):
@@ -37,16 +39,13 @@ def run(tree: Node, mAcc: cute.Tensor, mD: cute.Tensor, arguments: Mapping[str, 
     """mD = tree(mAcc), where `mAcc` is a finished product in FP32."""
 
     def one_thread(top: Int32, left: Int32, thread: Int32) -> None:
-        # WGMMA's accumulator layout: (thread, value) to a position in the column-major tile.
-        owners = cute.make_layout(
-            ((4, 8, 4), ((2, 2, TILE[1] // 8), 1, 1)), stride=((128, 1, 16), ((64, 8, 512), 0, 0))
-        )
+        owners = cute.make_layout(OWNERS[0], stride=OWNERS[1])
         cD = cute.domain_offset((top, left), cute.make_identity_tensor(TILE))
         tCcD = cute.composition(cD, owners)[thread, (None, None, None)]
         acc = cute.make_rmem_tensor(tCcD.shape, Float32)
         acc.fill(float("nan"))
         subtiles = HostContext._of_tile(mD.shape, arguments, acc, tCcD, FRAGMENT_COLUMNS)
-        walk(tree, subtiles, lambda: _take(mAcc, tCcD, acc), lambda ctx, x: ctx.store(mD, x))
+        walk(tree, subtiles, 1, lambda: _take(mAcc, tCcD, acc), lambda ctx, x: ctx.store(mD, x))
 
     _for_each_thread(one_thread, Int32(mD.shape[0]), Int32(mD.shape[1]))
 

@@ -18,7 +18,7 @@ class AccFetch(Node):
 
     # `deduce` and `visit`. 4 lines.
     ### BEGIN SOLUTION
-    def deduce(self, signature: Signature) -> DType:
+    def deduce(self, signature: Signature) -> Any:
         return Float32
 
     def visit(self, ctx: Context, state: None) -> TensorSSA:

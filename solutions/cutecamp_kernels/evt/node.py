@@ -8,7 +8,7 @@ from typing import Any
 from cutlass.cute import TensorSSA
 
 from cutecamp_kernels.evt.context import Context
-from cutecamp_kernels.evt.signature import DType, Given, Signature, Use, traced
+from cutecamp_kernels.evt.signature import FP8, TYPES, DType, Given, Signature, Use, traced
 
 
 class Node(ABC):
@@ -27,7 +27,7 @@ class Node(ABC):
         return None
 
     def previsit(self, ctx: Context, state: Any, /) -> None:
-        """Once per subtile, one subtile ahead of `visit`: the place to start loads."""
+        """Once per subtile, one or more subtiles ahead of `visit`: the place to start loads."""
         return None
 
     @abstractmethod
@@ -49,28 +49,34 @@ class Node(ABC):
 
 
 Store = Callable[[Context, TensorSSA], None]
-Walk = Callable[[Node, Sequence[Context], Callable[[], None], Store], None]
+Walk = Callable[[Node, Sequence[Context], int, Callable[[], None], Store], None]
 
 
 def walk(
-    tree: Node, subtiles: Sequence[Context], multiply: Callable[[], None], store: Store
+    tree: Node, subtiles: Sequence[Context], ahead: int, multiply: Callable[[], None], store: Store
 ) -> None:
-    """One thread's work on one tile. `multiply` fills the accumulator and `store` writes D."""
+    """One thread's work on one tile. `multiply` fills the accumulator and `store` writes D.
+
+    `previsit` runs `ahead` subtiles ahead of `visit`.
+    """
     state = tree.begin(subtiles[0])
-    tree.previsit(subtiles[0], state)
+    for ctx in subtiles[:ahead]:
+        tree.previsit(ctx, state)
     multiply()
     for ctx in subtiles:
-        if ctx is not subtiles[-1]:
-            tree.previsit(subtiles[ctx.subtile + 1], state)
+        if ctx.subtile + ahead < len(subtiles):
+            tree.previsit(subtiles[ctx.subtile + ahead], state)
         values = tree.visit(ctx, state)
         tree.reduce(ctx, state)
         store(ctx, values)
     tree.end(subtiles[-1], state)
 
 
-def check(tree: Node, problem: tuple[Any, Any], given: Mapping[str, Given]) -> dict[str, Use]:
+def check(
+    tree: Node, problem: tuple[Any, Any], given: Mapping[str, Given], fp8: bool = True
+) -> dict[str, Use]:
     """How `tree` uses each argument. Raises `ValueError` if the two do not fit."""
-    signature = Signature(problem, given)
+    signature = Signature(problem, given, fp8)
     deduce(tree, signature, [])
     if unused := sorted(given.keys() - signature._uses.keys()):
         raise ValueError(f"no node of the tree uses the argument `{unused[0]}`")
@@ -85,7 +91,12 @@ def deduce(node: Node, signature: Signature, inputs: Sequence[DType]) -> DType:
     """`node.deduce`, with the node named in any refusal."""
     try:
         require_inputs(node.deduce, len(inputs), leading=1)
-        return node.deduce(signature, *inputs)
+        dtype = node.deduce(signature, *inputs)
+        if dtype not in TYPES:
+            raise ValueError(f"`deduce` must return an FP32, FP16, BF16 or FP8 type, not {dtype}")
+        if dtype in FP8 and not signature._fp8:
+            raise ValueError("its result is FP8, which needs a Hopper GPU")
+        return dtype
     except NodeError:
         raise
     except ValueError as error:

@@ -30,7 +30,10 @@ class Use(NamedTuple):
 class Signature:
     """A node's `deduce` says through this which arguments it uses, and learns their types."""
 
-    def __init__(self, problem: tuple[Any, Any], given: Mapping[str, Given]) -> None:
+    def __init__(
+        self, problem: tuple[Any, Any], given: Mapping[str, Given], fp8: bool = True
+    ) -> None:
+        self._fp8 = fp8
         self._sizes = dict(zip("MN", map(_static, problem), strict=True))
         self._given = given
         self._uses: dict[str, Use] = {}

@@ -21,6 +21,7 @@ from cutecamp.checks.trees import (
     TreeBuildCheck,
     TreeCheck,
     Trial,
+    early_loads,
     finished,
     gelu_tanh,
     matrix,
@@ -70,7 +71,7 @@ def load_trials(rng: Generator) -> Iterator[Trial]:
     yield Runs(
         "Tree(Compute(sub, Float32), AuxLoad('X'), SrcFetch())",
         lambda acc, X, C: {"D": X - C},
-        "`previsit` runs a subtile ahead of `visit`, so keep each load under its own subtile. "
+        "`previsit` runs ahead of `visit`, so keep each load under its own subtile. "
         "Return the matrix's own type.",
         (matrix("X", "bfloat16"), matrix("C")),
     )
@@ -194,11 +195,18 @@ EXERCISES = [
             ),
             TreeBuildCheck(
                 points=1,
-                about="the same classes compile into the Hopper GEMM, with 128-bit loads",
-                tree="Tree(Compute(lambda s, x, b: s * x + b), ColBroadcast('s'), AccFetch(), "
-                "RowBroadcast('b'))",
-                case=tree_case(Operand("s", (M,)), Operand("b", (N,)), output="float16"),
-                instructions=(WGMMA, WIDE_LOADS),
+                about="the same classes compile into the Hopper GEMM, and load before its mainloop",
+                tree="Tree(Compute(lambda s, x, b, c: s * x + b + c), ColBroadcast('s'), "
+                "AccFetch(), RowBroadcast('b'), SrcFetch())",
+                case=tree_case(
+                    Operand("s", (M,)), Operand("b", (N,)), matrix("C"), output="float16"
+                ),
+                instructions=(
+                    WGMMA,
+                    WIDE_LOADS,
+                    early_loads(22, "Fetch a column in `begin`, and the others in `previsit`."),
+                ),
+                spill_limit=128,
             ),
         ),
     ),

@@ -22,6 +22,7 @@ from cutecamp.checks.trees import (
     TreeBuildCheck,
     TreeCheck,
     Trial,
+    early_loads,
     finished,
     gelu_tanh,
     matrix,
@@ -85,23 +86,20 @@ def sharing_trials(rng: Generator) -> Iterator[Trial]:
         (matrix("X"),),
     )
     counted = "Tree(ScalarReduction('total'), Tree(Compute(abs), AccFetch()))"
-    for tree, why in (
-        (
-            f"Tree(Compute(sub), Tree(Compute(mul), z := {counted}, z), z)",
-            "a subtree that is used twice must be one step, which both users point to.",
-        ),
-        (
-            f"Tree(Compute(sub), Tree(Compute(mul), {counted}, {counted}), {counted})",
-            "these subtrees are equal, although they are three objects. Do not go by `id`.",
-        ),
-    ):
-        yield Runs(
-            tree,
-            lambda acc, total: {"D": acc * acc - np.abs(acc), "total": np.abs(acc).sum()},
-            why,
-            (totals("total", 1),),
-            slack=0.1,
-        )
+    yield Runs(
+        f"Tree(Compute(sub), Tree(Compute(mul), z := {counted}, z), z)",
+        lambda acc, total: {"D": acc * acc - np.abs(acc), "total": np.abs(acc).sum()},
+        "a subtree that is used twice must be one step, which both users point to.",
+        (totals("total", 1),),
+        slack=0.1,
+    )
+    yield Runs(
+        f"Tree(Compute(add), {counted}, {counted})",
+        lambda acc, total: {"D": 2 * np.abs(acc), "total": np.abs(acc).sum()},
+        "these subtrees are equal, although they are two objects. Do not go by `id`.",
+        (totals("total", 1),),
+        slack=0.1,
+    )
 
 
 def fp8_case(label: str, size: Size, suspect: str = "", scale: float = 9.0) -> Case:
@@ -254,10 +252,10 @@ EXERCISES = [
             ),
             TreeBuildCheck(
                 points=1,
-                about="the same class compiles into the Hopper GEMM; no spills",
+                about="the same class compiles into the Hopper GEMM: early loads, no spills",
                 entry="gemm",
                 case=gate_case((8, 8, 8)),
-                instructions=(WGMMA, WIDE_LOADS),
+                instructions=(WGMMA, WIDE_LOADS, early_loads(16, "Fetch in `previsit`.")),
             ),
             SpeedCheck(
                 points=3,

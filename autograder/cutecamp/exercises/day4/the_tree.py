@@ -22,6 +22,7 @@ from cutecamp.checks.trees import (
     TreeBuildCheck,
     TreeCheck,
     Trial,
+    early_loads,
     finished,
     matrix,
     totals,
@@ -31,10 +32,8 @@ from cutecamp.exercise import Exercise, Study
 
 LAB = "4.1-the-tree"
 HALVES = {"X": "Float16", "Y": "Float16"}
-EARLY_LOADS = Instruction(
-    "loads of C before the mainloop",
-    r"(?s)ld\.global.*wgmma\.mma_async",
-    "Call `begin`, and `previsit` for the first subtile, before `multiply`.",
+EARLY_LOADS = early_loads(
+    16, "Call `begin`, and `previsit` for the first `ahead` subtiles, before `multiply`."
 )
 TMA_STORES = Instruction(
     "TMA stores", r"cp\.async\.bulk\.tensor\.2d\.global", "Pass each subtile's result to `store`."
@@ -251,14 +250,14 @@ EXERCISES = [
             ),
             TreeBuildCheck(
                 points=2,
-                about="WGMMA, with the first loads of C before it; TMA stores; no spills",
+                about="WGMMA, with the loads of C before it; TMA stores; no spills",
                 entry="gemm",
                 case=combination_case((8, 8, 8)),
                 instructions=(WGMMA, TMA_STORES, EARLY_LOADS),
             ),
             SpeedCheck(
                 points=4,
-                about="its result on the GPU, and its time beside the same epilogue written by hand",
+                about="its result on the GPU, and its time beside a hand-written epilogue",
                 needs="sm90",
                 entry="gemm",
                 case=combination_case(TIMED_SIZE),
@@ -267,7 +266,7 @@ EXERCISES = [
                 baseline_name="the hand-written epilogue",
                 goal=0.98,
                 flops=2 * 8192**2 * 1024,
-                advice="Multiply once, and start each subtile's loads one subtile ahead.",
+                advice="Multiply once, and start the loads before you do.",
             ),
         ),
     ),

@@ -42,11 +42,10 @@ def _hand_written() -> CompiledEntry:
 
 
 def _straight_line(
-    _: evt.Node, subtiles: Sequence[evt.Context], multiply: Callable[[], None], store: Any
+    _: evt.Node, subtiles: Sequence[evt.Context], __: int, multiply: Callable[[], None], store: Any
 ) -> None:
     mC, alpha, beta = (subtiles[0].arguments[name] for name in ("C", "alpha", "beta"))
-    pending = [subtiles[0].fetch(mC)]
+    pending = [ctx.fetch(mC) for ctx in subtiles]
     multiply()
-    for i, ctx in enumerate(subtiles):
-        pending += [following.fetch(mC) for following in subtiles[i + 1 : i + 2]]
-        store(ctx, alpha * ctx.acc() + beta * pending[i].load().to(Float32))
+    for ctx, c in zip(subtiles, pending, strict=True):
+        store(ctx, beta * c.load().to(Float32) + alpha * ctx.acc())
