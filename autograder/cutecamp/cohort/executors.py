@@ -5,6 +5,7 @@ import os
 import queue
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
 from concurrent.futures import Future
@@ -70,8 +71,12 @@ class Local:
     def close(self) -> None:
         self._closed = True
         self._threads.shutdown(wait=False, cancel_futures=True)
-        for child in multiprocessing.active_children():
-            child.kill()
+        while self._idle.qsize() < self._count:  # Only after an error or an interrupt.
+            for child in multiprocessing.active_children():
+                child.kill()
+            time.sleep(0.05)
+        while not self._idle.empty():
+            self._idle.get().close()
 
     def _run(self, job: Job) -> Outcome:
         process = self._idle.get()
@@ -99,8 +104,13 @@ class _Process:
         try:
             return self._pool.submit(jobs.run, job).result()
         except BrokenProcessPool:
-            self._pool = None
+            self.close()
             raise
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown()
+            self._pool = None
 
 
 def _begin(gpu: str | None) -> None:

@@ -7,13 +7,16 @@ from pathlib import Path
 from nbgrader.api import Gradebook
 
 from cutecamp.cohort import executors, pages
+from cutecamp.cohort.config import SYLLABUS
 from cutecamp.cohort.course import Course
-from cutecamp.cohort.handins import Handin, Verdicts
+from cutecamp.cohort.handins import Handin
 from cutecamp.cohort.jobs import Job
 from cutecamp.cohort.publishing import Publisher, write_if_changed
 from cutecamp.cohort.roster import SAFE_ID
+from cutecamp.cohort.verdicts import Verdicts
 from cutecamp.errors import InputError
 from cutecamp.machine import Needs
+from cutecamp.notebook import cells
 from cutecamp.results import Result
 
 REPORT = "report.html"
@@ -94,7 +97,10 @@ class GradingRun:
 
     def _open(self, place: Place) -> tuple[Handin, Verdicts]:
         handin = Handin.read(self._course, *place)
-        return handin, Verdicts(self._course, handin, self._publishers[place[1]].exercises)
+        exercises = self._publishers[handin.assignment].exercises
+        answers = {e.id: cells.answer(handin.notebooks, e.id) for e in exercises}
+        path = self._course.state / "verdicts" / handin.student / f"{handin.assignment}.json"
+        return handin, Verdicts(path, answers)
 
     def _survey(self, place: Place, force: bool) -> bool:
         """Publish what is known already, and say whether there is more to measure."""
@@ -120,7 +126,7 @@ class GradingRun:
             _, verdicts = self._open(place)
             names = [r.exercise.id for r in verdicts.results() if self._is_pending(r, verdicts)]
             answers = {name: (verdicts.answers[name], verdicts.saved(name)) for name in names}
-            yield Job(*place, answers, self._course.root, self._hidden)
+            yield Job(*place, answers, self._course.root / SYLLABUS, self._hidden)
 
     def _flag(self, problem: str) -> None:
         problem = problem.encode(errors="replace").decode()

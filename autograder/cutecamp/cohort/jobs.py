@@ -7,8 +7,7 @@ from typing import Any
 
 from cutecamp import catalog, grading
 from cutecamp.answer import Answer
-from cutecamp.cohort import handins
-from cutecamp.cohort.config import SYLLABUS
+from cutecamp.cohort import verdicts
 from cutecamp.machine import HARDWARE, Needs, this_machine
 from cutecamp.worker import forks, sandbox
 
@@ -17,9 +16,9 @@ from cutecamp.worker import forks, sandbox
 class Job:
     student: str
     assignment: str
-    answers: dict[str, tuple[Answer, handins.Saved]]
+    answers: dict[str, tuple[Answer, verdicts.Saved]]
     """With the verdicts that each has already, by exercise id."""
-    root: Path
+    syllabus: Path
     hidden: tuple[Path, ...] | None
     """What the sandbox must hide, or None for no sandbox."""
 
@@ -44,11 +43,11 @@ def abilities() -> Abilities:
 def run(job: Job) -> Outcome:
     """Each hand-in has a sandbox of its own, so nothing that it leaves behind meets another."""
     began, entries, errors = time.monotonic(), {}, []
-    catalog.follow(job.root / SYLLABUS)
+    catalog.follow(job.syllabus)
     with forks.Pool(sandbox.command(job.hidden) if job.hidden else ()) as pool:
         for name, (answer, saved) in job.answers.items():
             exercise = catalog.exercise(name)
-            known = handins.restore(exercise, saved)
+            known = verdicts.restore(exercise, saved)
             try:
                 result = grading.grade(
                     exercise,
@@ -61,6 +60,6 @@ def run(job: Job) -> Outcome:
             except Exception as error:  # One exercise must not cost the others their verdicts.
                 errors.append(f"{name}: {error!r}")
                 continue
-            checks = handins.save(result.verdicts)
-            entries[name] = {"key": handins.key(name, answer), "checks": checks}
+            checks = verdicts.save(result.verdicts)
+            entries[name] = {"key": verdicts.key(name, answer), "checks": checks}
     return Outcome(entries, errors, time.monotonic() - began)
