@@ -1,16 +1,32 @@
 """Lab 6.3: the whole kernel."""
 
+import math
 from collections.abc import Iterator
 
 from numpy.random import Generator
 
 from cutecamp.checks.build import BuildCheck, Instruction
+from cutecamp.checks.function import FunctionCheck
 from cutecamp.checks.gemm import gemm_case, race_with_cublas, reference
 from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Case
+from cutecamp.checks.protocol import ProtocolCheck
 from cutecamp.exercise import Exercise, Study
+from cutecamp.exercises.day6 import final, host_examples, turns
 
 LAB = "6.3-the-whole-kernel"
+FINISHED_KERNELS = (
+    "cutecamp_kernels.linear",
+    "cutecamp_kernels._linear",
+    "cutecamp_kernels.evt",
+    *(
+        f"cutecamp_kernels.hopper.{name}"
+        for name in ("one_tile", "gemm", "plug_in", "stream_k", "ping_pong", "batched")
+    ),
+)
+SHORT_K = (8192, 8192, 512)
+_END_OF_TURN = r"mbarrier\.arrive\.shared(::cta)?\.b64"
+"""On this block's own barrier. A stage's release goes through the cluster."""
 
 
 def gemm_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
@@ -33,6 +49,34 @@ def gemm_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
     )
 
 
+def ping_pong_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
+    m, n, k = (8 * (2 * int(half) + 1) for half in rng.integers(17, 40, 3))
+    yield gemm_case(
+        "one tile a block", (256, 192, 64), "turn 0 must not wait, and consumer 1 has no tile here."
+    )
+    yield gemm_case("ragged", (m + 3, n + 512, k), "`finish` must come before the store.")
+    yield gemm_case("one row", (1, 8, 8), "a block whose tile is outside the matrix must work.")
+    yield gemm_case(
+        "two tiles a block",
+        (2048, 3072, 192),
+        "consumer 1 starts at the block's second tile, with `step` past the first's K blocks.",
+    )
+    yield gemm_case(
+        "many short turns",
+        (3800 + m, 4000 + n, 8),
+        "the consumers share the store buffers. Wait for the epilogue's turn, and call "
+        "`store_tail` before you end it.",
+    )
+    yield gemm_case(
+        "many long turns",
+        (2600 + m, 2800 + n, 256 + k),
+        "each consumer skips the other's tile, and the other's K blocks in the ring.",
+    )
+    yield gemm_case(
+        "BF16, MN-major", (m, n, k), "a type or a layout is assumed.", "bfloat16", False
+    )
+
+
 EXERCISES = [
     Exercise(
         id="gemm-assemble",
@@ -41,15 +85,10 @@ EXERCISES = [
         language="cute",
         solution="cutecamp_kernels.hopper.gemm",
         defines=("gemm",),
-        forbidden=(
-            "cutecamp_kernels.linear",
-            "cutecamp_kernels._linear",
-            "cutecamp_kernels.hopper.gemm",
-            "cutecamp_kernels.hopper.plug_in",
-        ),
+        forbidden=FINISHED_KERNELS,
         checks=(
             KernelCheck(
-                points=8,
+                points=6,
                 about="tiny, ragged and many-wave shapes; FP16 and BF16; K-major and MN-major",
                 needs="sm90",
                 entry="gemm",
@@ -57,7 +96,7 @@ EXERCISES = [
                 reference=reference,
             ),
             BuildCheck(
-                points=3,
+                points=2,
                 about="multicast TMA loads, WGMMA, `stmatrix`, TMA stores, `setmaxnreg`; no spills",
                 entry="gemm",
                 case=gemm_case("any shape", (8, 8, 8)),
@@ -93,7 +132,7 @@ EXERCISES = [
                 ),
             ),
             race_with_cublas(
-                points=4,
+                points=3,
                 needs="sm90",
                 goal=0.97,
                 rung="the whole kernel",
@@ -101,8 +140,122 @@ EXERCISES = [
             ),
         ),
     ),
+    Exercise(
+        id="can-implement",
+        title="What a kernel can take",
+        lab=LAB,
+        language="python",
+        solution="answers.day6.can_implement",
+        defines=("can_implement",),
+        checks=(
+            FunctionCheck(
+                points=10,
+                about="each rule, just kept and just broken; FP8, FP16 and FP32; both designs",
+                examples=host_examples.rule_examples,
+            ),
+        ),
+    ),
+    Exercise(
+        id="choose-kernel",
+        title="Choose a kernel",
+        lab=LAB,
+        language="python",
+        solution="answers.day6.choose_kernel",
+        defines=("cycles", "choose"),
+        checks=(
+            FunctionCheck(
+                points=10,
+                about="four kernels on square, short-K, few-tile and random shapes",
+                examples=host_examples.choice_examples,
+            ),
+        ),
+    ),
+    Exercise(
+        id="ordered-barriers",
+        title="Taking turns",
+        lab=LAB,
+        language="python",
+        solution="answers.day6.ordered_barriers",
+        defines=("ping_pong",),
+        checks=(
+            ProtocolCheck(
+                points=10,
+                about="every schedule of 1 to 7 tiles is safe, and the consumers overlap",
+                scenarios=tuple(
+                    turns.scenario(*sizes)
+                    for sizes in ((1, 1, 2), (2, 1, 2), (2, 3, 2), (5, 1, 3), (7, 2, 3))
+                ),
+            ),
+        ),
+    ),
+    Exercise(
+        id="gemm-ping-pong",
+        title="The ping-pong GEMM",
+        lab=LAB,
+        language="cute",
+        solution="cutecamp_kernels.hopper.ping_pong",
+        defines=("gemm",),
+        forbidden=(*FINISHED_KERNELS, "cutlass.pipeline"),
+        checks=(
+            KernelCheck(
+                points=5,
+                about="one, two and many tiles for each block; ragged shapes; FP16 and BF16",
+                needs="sm90",
+                entry="gemm",
+                cases=ping_pong_cases,
+                reference=reference,
+            ),
+            BuildCheck(
+                points=1,
+                about="WGMMA and its last wait, TMA stores, two ordered barriers; no spills",
+                entry="gemm",
+                case=gemm_case("any shape", (8, 8, 8)),
+                arch="sm_90a",
+                instructions=(
+                    Instruction(
+                        "WGMMA", r"wgmma\.mma_async", "Consumers must call `mainloop.issue`."
+                    ),
+                    Instruction(
+                        "wait for the last WGMMA",
+                        r"wgmma\.wait_group\S*\s+0",
+                        "Call `mainloop.finish` before the store.",
+                    ),
+                    Instruction(
+                        "TMA stores",
+                        r"cp\.async\.bulk\.tensor\.2d\.global",
+                        "Consumers must call `epilogue.store`.",
+                    ),
+                    Instruction(
+                        "arrival before the last WGMMA ends",
+                        rf"(?s)wgmma\.commit_group.*{_END_OF_TURN}.*wgmma\.wait_group\S*\s+0",
+                        "End the mainloop's turn between `issue` and `finish`.",
+                    ),
+                    Instruction(
+                        "arrival after the last store",
+                        rf"(?s)cp\.async\.bulk\.wait_group\.read\s+0.*{_END_OF_TURN}",
+                        "Call `epilogue.store_tail`, and only then end the epilogue's turn.",
+                    ),
+                ),
+            ),
+            race_with_cublas(
+                points=2,
+                about="time beside cuBLAS at 8192 × 8192 × 512",
+                needs="sm90",
+                case=Case("8192 × 8192 × 512", gemm_case("", SHORT_K).arguments),
+                flops=2 * math.prod(SHORT_K),
+                goal=1.10,
+                previous="gemm-assemble",
+                rung="ping-pong (at K = 512)",
+                advice="End the mainloop's turn as soon as `issue` returns, before the epilogue.",
+            ),
+        ),
+    ),
+    final.exercise(LAB),
 ]
 
 STUDIES = [
-    Study(name="linear", task="cutecamp.studies.linear:suite", language="cute", needs="sm90")
+    Study(name="linear", task="cutecamp.studies.linear:suite", language="cute", needs="sm90"),
+    Study(
+        name="ping-pong", task="cutecamp.studies.ping_pong:compare", language="cute", needs="sm90"
+    ),
 ]
