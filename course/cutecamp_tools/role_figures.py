@@ -15,7 +15,7 @@ SM_KILOBYTES = 228
 _Segments = list[tuple[float, str, str]]
 
 
-def registers(rows: Mapping[str, Sequence[int]], accumulator: int) -> Figure:
+def registers(rows: Mapping[str, Sequence[int]], accumulator: int, blocks: int = 1) -> Figure:
     """For each title, the count of every warpgroup of one block, the producer's first."""
     bars: dict[str, _Segments] = {}
     for title, (producer, *consumers) in rows.items():
@@ -23,6 +23,7 @@ def registers(rows: Mapping[str, Sequence[int]], accumulator: int) -> Figure:
         for count in consumers:
             bars[title].append((accumulator, style.ORANGE, f"accumulator\n{accumulator}"))
             bars[title].append((count - accumulator, style.YELLOW, f"other\n{count - accumulator}"))
+        bars[title] = [segment for segment in bars[title] if segment[0]] * blocks
     return _stack(bars, SM_REGISTERS, "registers for each thread of a warpgroup")
 
 
@@ -88,7 +89,7 @@ def clocks(recorded: Mapping[str, Mapping[str, str]]) -> Figure:
     kinds = {
         "asked for": style.BLUE,
         "held by the consumer": style.ORANGE,
-        "consumer waits for data": style.RED,
+        "consumer waits for data": "black",
     }
     for axes, (depth, events) in zip(figure.axes, recorded.items(), strict=True):
         stages = int(depth)
