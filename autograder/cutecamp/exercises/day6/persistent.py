@@ -7,9 +7,10 @@ from numpy.random import Generator
 
 from cutecamp.checks.build import BuildCheck, Instruction
 from cutecamp.checks.gemm import gemm_case, race_with_cublas, reference
-from cutecamp.checks.kernel import KernelCheck
+from cutecamp.checks.mainloop import IN_A_CLUSTER, ROLES, GuardedRun
 from cutecamp.checks.operands import Case
 from cutecamp.checks.schedules import FewPrograms, FollowsScheduler, SchedulerCheck
+from cutecamp.checks.tile_order import SwizzleCheck
 from cutecamp.exercise import Exercise, Study
 
 LAB = "6.1-persistent-scheduling"
@@ -70,6 +71,26 @@ def triton_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
         yield gemm_case("many waves", (2600 + m, 2800 + n, 136), f"{loop} Clear `acc` for each.")
 
 
+PERSISTENT_BUILD = FollowsScheduler(
+    points=2,
+    about="both roles follow the scheduler; day 5's waits and releases; both tails; no spills",
+    entry="gemm",
+    case=gemm_case("any shape", (8, 8, 8)),
+    arch="sm_90a",
+    instructions=(
+        *(
+            replace(one, advice=one.advice.replace("params.store", "params.epilogue.store"))
+            for one in ROLES
+        ),
+        *(replace(one, advice=one.advice.replace("`load`", "`produce`")) for one in IN_A_CLUSTER),
+        Instruction(
+            "wait for the last store",
+            r"cp\.async\.bulk\.wait_group\.read\s+0",
+            "Consumers must end with `params.epilogue.store_tail`.",
+        ),
+    ),
+)
+
 EXERCISES = [
     Exercise(
         id="persistent-scheduler",
@@ -86,6 +107,26 @@ EXERCISES = [
                 entry="gemm",
                 cases=ampere_cases,
                 reference=reference,
+            ),
+        ),
+    ),
+    Exercise(
+        id="tile-swizzle",
+        title="A swizzle of your own",
+        lab=LAB,
+        language="cute",
+        solution="answers.day6.tile_swizzle",
+        defines=("tile_at",),
+        forbidden=LIBRARY_SCHEDULERS,
+        checks=(
+            SwizzleCheck(
+                points=5,
+                about="every patch once, on random grids; traffic in the L2 model",
+                marks=(
+                    ((8192, 8192, 4096), 0.6),
+                    ((4096, 16384, 2048), 0.3),
+                    ((11008, 7424, 4096), 0.65),
+                ),
             ),
         ),
     ),
@@ -136,50 +177,16 @@ EXERCISES = [
         defines=("gemm",),
         forbidden=(*FINISHED_KERNELS, "cutecamp_kernels.hopper.mainloop.Mainloop"),
         checks=(
-            KernelCheck(
+            GuardedRun(
                 points=6,
                 about="tiny, ragged and many-wave shapes; tiles that end in mid-ring; BF16",
                 needs="sm90",
                 entry="gemm",
                 cases=hopper_cases,
                 reference=reference,
+                build=PERSISTENT_BUILD,
             ),
-            FollowsScheduler(
-                points=2,
-                about="both roles follow the scheduler; a K block in flight; both tails; no spills",
-                entry="gemm",
-                case=gemm_case("any shape", (8, 8, 8)),
-                arch="sm_90a",
-                instructions=(
-                    Instruction(
-                        "multicast TMA loads",
-                        r"cp\.async\.bulk\.tensor\S*multicast",
-                        "The producer must load B with `mcast_mask=everyone`.",
-                    ),
-                    WGMMA,
-                    Instruction(
-                        "K block in flight",
-                        r"wgmma\.wait_group\.sync\.aligned\s+1",
-                        "In the K loop, wait with `warpgroup.wait_group(1)`.",
-                    ),
-                    Instruction(
-                        "release of a tile's last K block",
-                        r"(?s)(mbarrier\.arrive\.(?!expect_tx)(?![^;]*expect_tx).*?){2}",
-                        "After `wait_group(0)`, release the last stage, or the ring loses it.",
-                    ),
-                    Instruction(
-                        "producer's tail",
-                        r"(?s)(mbarrier\.try_wait.*?){6}",
-                        "After its last tile the producer must call `ring.producer_tail`.",
-                    ),
-                    replace(TMA_STORE, advice="Call `params.epilogue.store` for each tile."),
-                    Instruction(
-                        "wait for the last store",
-                        r"cp\.async\.bulk\.wait_group\.read\s+0",
-                        "Consumers must end with `params.epilogue.store_tail`.",
-                    ),
-                ),
-            ),
+            PERSISTENT_BUILD,
             race_with_cublas(
                 points=3,
                 needs="sm90",

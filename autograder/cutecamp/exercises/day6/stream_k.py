@@ -1,16 +1,20 @@
 """Lab 6.2: Stream-K."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 
 from numpy.random import Generator
 
 from cutecamp.checks.build import BuildCheck, Instruction
+from cutecamp.checks.function import Example, FunctionCheck
 from cutecamp.checks.operands import Case
+from cutecamp.checks.partition import PartitionCheck
 from cutecamp.checks.speed import SpeedCheck
 from cutecamp.checks.stream_k import Entry, StreamKCheck
 from cutecamp.exercise import Exercise, Study
 from cutecamp.exercises.day6.persistent import FINISHED_KERNELS, TMA_STORE, WGMMA, ragged
+from cutecamp_tools import shares
 
 LAB = "6.2-stream-k"
 TIMED_SIZE = (1536, 3072, 16384)
@@ -45,7 +49,89 @@ def triton_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
         yield TRITON.case("many workers", (m + 512, n + 512, 4104), 200, _MANY)
 
 
+def workspace_examples(rng: Generator) -> Iterator[Example]:
+    sizes = [(4, 4, 2), (3, 4, 2), (5, 6, 4), (1, 9, 3), (6, 2, 4), (72, 256, 66), (4, 512, 66)]
+    sizes += rng.integers((2, 33, 1), (150, 60, 67), (12, 3)).tolist()
+    sized = []
+    for tiles, k_blocks, workers in sizes:
+        schedule = shares.stream_k(tiles, k_blocks, workers)
+        starts = [0, *itertools.accumulate(shares.loads(schedule))]
+        split = shares.peers(schedule)
+        pieces, tile = sum(map(len, split.values())), (128, 64 * int(rng.integers(1, 5)))
+        yield Example(
+            "count_splits",
+            (starts, k_blocks),
+            (len(split), pieces),
+            "A share that ends on a tile's edge does not touch the next tile, and a tile with one "
+            "worker is not split.",
+            (
+                ((len(split), 2 * len(split)), "A tile can have more than two pieces."),
+                ((tiles, sum(map(len, schedule))), "A tile with one worker is not split."),
+            ),
+        )
+        counters = 128 * len(range(0, len(split), 32))
+        partials = 4 * pieces * tile[0] * tile[1]
+        sized.append(
+            Example(
+                "get_workspace_size",
+                (starts, k_blocks, tile),
+                counters + partials,
+                "Four bytes for each split tile, rounded up to 128, and a tile for each piece.",
+                (
+                    (counters + partials // 2, "Partials are FP32, whatever the type of D."),
+                    (
+                        4 * len(split) + partials,
+                        "Round the counters up to a multiple of 128 bytes.",
+                    ),
+                ),
+            )
+        )
+    yield from sized
+    for workers in (2, 1, 3, 66, int(rng.integers(4, 200))):
+        yield Example(
+            "most_partials",
+            (workers,),
+            2 * workers - 2,
+            "Count the cuts between shares. How many pieces of split tiles can one cut add?",
+            ((2 * workers, "That is enough, but the first and the last share have one cut end."),),
+        )
+
+
 EXERCISES = [
+    Exercise(
+        id="stream-k-partition",
+        title="Partition the work",
+        lab=LAB,
+        language="cute",
+        solution="cutecamp_kernels.hopper.partition",
+        defines=("Partition",),
+        forbidden=(
+            "cutecamp_kernels.hopper.partition",
+            "cutecamp_kernels.hopper.stream_k_scheduler",
+            "cutecamp_tools.shares",
+        ),
+        checks=(
+            PartitionCheck(
+                points=8, about="every K block of every tile once, for random sizes and workers"
+            ),
+        ),
+    ),
+    Exercise(
+        id="workspace-size",
+        title="Size the workspace",
+        lab=LAB,
+        language="python",
+        solution="answers.day6.workspace_size",
+        defines=("count_splits", "get_workspace_size", "most_partials"),
+        forbidden=("cutecamp_tools.shares",),
+        checks=(
+            FunctionCheck(
+                points=4,
+                about="split tiles, bytes and the worst case, for random partitions",
+                examples=workspace_examples,
+            ),
+        ),
+    ),
     Exercise(
         id="triton-stream-k",
         title="Stream-K in Triton",
@@ -67,7 +153,7 @@ EXERCISES = [
             ),
             BuildCheck(
                 points=1,
-                about="a barrier, then an atomic that releases and acquires; no spills",
+                about="an atomic that releases and acquires; no spills",
                 entry="gemm",
                 case=TRITON.case("aligned", (512, 512, 512), 2),
                 arch="sm_90",
@@ -77,11 +163,6 @@ EXERCISES = [
                         r"atom\.\S*acq_rel",
                         'Arrive with `tl.atomic_add(…, sem="acq_rel")`. The interpreter needs no '
                         "ordering, but a GPU does.",
-                    ),
-                    Instruction(
-                        "barrier between the save and the atomic",
-                        r"(?s)bar\.sync(?:(?!st\.global|bar\.sync|atom\.).)*atom\.\S*acq_rel",
-                        "One thread does the atomic: put `tl.debug_barrier()` before it.",
                     ),
                 ),
             ),
