@@ -82,8 +82,11 @@ def test_a_lesson_runs_without_errors_or_stderr(lesson, tmp_path):
     workspace = Workspace(tmp_path / "workspace")
     workspace.fill()
     copy = workspace.root / named(lesson)
-    found = complaints(execute(nbformat.read(copy, as_version=4), copy.parent))
+    executed = execute(nbformat.read(copy, as_version=4), copy.parent)
+    found = complaints(executed)
     assert not found, "\n\n".join(found)
+    printed = [out.get("text", "") for cell in executed.cells for out in cell.get("outputs", ())]
+    assert not [text for text in printed if "could not be measured" in text]
 
 
 def test_errors_and_stderr_are_noticed(tmp_path):
