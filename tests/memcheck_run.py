@@ -6,22 +6,44 @@ The grader's guard bands would hide a stray access from the sanitizer, so they a
 import importlib
 import math
 import sys
+from dataclasses import replace
 
 import numpy as np
 
 from cutecamp import catalog, content
 from cutecamp.checks.host_api import HostCheck
 from cutecamp.checks.operands import Call, Operand
+from cutecamp.checks.speed import SpeedCheck
 
-MAX_ELEMENTS = 2**22
+MAX_ELEMENTS = 2**23
 
 
 def operands(case):
     return [item for item in case.arguments if isinstance(item, Operand)]
 
 
+def gpu_check(exercise):
+    """The first check that launches the answer on Hopper, if one does."""
+    return next((check for check in exercise.checks if check.needs == "sm90"), None)
+
+
+def shrunk(case):
+    """Each large size becomes an odd multiple of 8, about a sixteenth as large."""
+
+    def shrink(item):
+        if not isinstance(item, Operand):
+            return item
+        shape = tuple(size // 128 * 8 | 8 if size > 128 else size for size in item.shape)
+        return replace(item, shape=shape, strides=None)
+
+    return replace(case, arguments=tuple(map(shrink, case.arguments)))
+
+
 def small_cases(exercise):
     """Those with the first case's types, which one compilation serves."""
+    check = gpu_check(exercise)
+    if isinstance(check, SpeedCheck):  # A tree is proved on the CPU, and launched only to be timed.
+        return [shrunk(check.case)]
 
     def types(case):
         return [(x.dtype, x.strides[-1] == 1 if x.strides else True) for x in operands(case)]
@@ -29,7 +51,7 @@ def small_cases(exercise):
     def size(case):
         return max(math.prod(x.shape) for x in operands(case) if len(x.shape) > 1)
 
-    cases = list(exercise.checks[0].cases(np.random.default_rng(0), True))
+    cases = list(check.cases(np.random.default_rng(0), True))
     return [x for x in cases if types(x) == types(cases[0]) and size(x) <= MAX_ELEMENTS]
 
 
@@ -45,7 +67,7 @@ def compile_for(exercise, arguments):
     from cutecamp.worker import job
     from cutecamp.worker.tasks import cute_entry
 
-    check = exercise.checks[0]
+    check = gpu_check(exercise)
     job.answer = importlib.import_module(exercise.solution)
     if isinstance(check, HostCheck):
         return getattr(job.answer, check.entry)

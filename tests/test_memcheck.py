@@ -14,7 +14,7 @@ from cutecamp import catalog
 HOPPER = [
     exercise
     for exercise in catalog.exercises().values()
-    if exercise.language == "cute" and exercise.checks[0].needs == "sm90"
+    if exercise.language == "cute" and memcheck_run.gpu_check(exercise)
 ]
 PROCESSES = 8
 SECONDS = 300
