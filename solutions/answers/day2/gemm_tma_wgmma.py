@@ -23,7 +23,7 @@ def gemm_kernel(
     tile: Constexpr[tuple[int, int]],
 ) -> None:
     thread, _, _ = cute.arch.thread_idx()
-    tile_m, tile_n, _ = cute.arch.block_idx()
+    tile_m, tile_n, _ = cute.arch.block_idx()  # Which tile of D: its size is `tile`.
     warp = cute.arch.make_warp_uniform(cute.arch.warp_idx())
 
     smem = SmemAllocator()
@@ -47,6 +47,7 @@ def gemm_kernel(
     tiled_mma.set(warpgroup.Field.ACCUMULATE, True)
     ### END SOLUTION
 
+    # A loop at run time, like `range`. `unroll=1` keeps the compiler from repeating its body.
     for k in cutlass.range(cute.size(tAgA, mode=[1]), unroll=1):
         # One warp starts the loads of K block k. Everyone waits until they land. About 7 lines.
         ### BEGIN SOLUTION
@@ -79,7 +80,7 @@ def gemm_kernel(
     source, target = cute.logical_divide(tCrD, pair), cute.logical_divide(tCgD, pair)
     for i in cutlass.range_constexpr(cute.size(acc) // 2):
         if cute.elem_less(tCcD[2 * i], mD.shape):
-            cute.autovec_copy(source[None, i], target[None, i])
+            cute.autovec_copy(source[None, i], target[None, i])  # One store, as wide as it can be.
 
 
 @cute.jit

@@ -27,9 +27,10 @@ EXERCISE = Exercise(
             entry="gemm",
             cases=ragged_cases(
                 one_tile="tile 0 is read before it has landed. Commit one group for each tile, "
-                "even past the end of K, and leave at most `stages - 2` groups pending.",
+                "even past the end of K, and leave pending only the groups committed after tile "
+                "k's: `stages - 2` of them, if you wait before you start the next copy.",
                 many_k="K tile k lives in stage `k % stages`, and step k starts tile "
-                "`k + stages - 1`, after the barrier.",
+                "`k + stages - 1`, once a barrier has shown that nobody still reads tile k - 1.",
             ),
             reference=reference,
         ),
