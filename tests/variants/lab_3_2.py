@@ -12,7 +12,8 @@ FENCE = 'cute.arch.fence_proxy("async.shared", space="cta")'
 FREE = "sync(consumer)  # The other warps learn that the buffer is free."
 FULL = "sync(consumer)  # The issuer learns that the buffer is full."
 BITS = "(line // 8).bit_length() - 1"
-RACE = "overwritten while|race|"
+RACE = r"Case \d+ of|"
+"""A GPU may show the race in any case. If it does not, the build check must name the cause."""
 
 VARIANTS = [
     rows(

@@ -10,7 +10,8 @@ triton = partial(Variant, "triton-epilogue-subtiled")
 pipelined = partial(Variant, "epilogue-pipelined")
 
 FENCE = 'arch.fence_proxy("async.shared", space="cta")'
-RACE = "overwritten while|race|"
+RACE = r"Case \d+ of|"
+"""A GPU may show the race in any case. If it does not, the build check must name the cause."""
 
 VARIANTS = [
     store("one group too many", {"(stages - 1,": "(stages,"}, "(?s)Overwrite.*store of D0"),
@@ -72,6 +73,10 @@ VARIANTS = [
         {"cute.copy(self.to_smem, tRrD, tRsD[None, None, None, buffer])": "pass"},
         "C, unchanged|no `ldmatrix`|no `stmatrix`|must wait",
         "any",
+    ),
+    pipelined(
+        "no lag",
+        {"wait_group(1,": "wait_group(0,", "step > 0": "step >= 0", "(step - 1, c": "(step, c"},
     ),
     pipelined("wider subtiles", {"stages=4, store_n=32": "stages=3, store_n=64"}),
 ]

@@ -36,6 +36,7 @@ def gemm(
     a: torch.Tensor, b: torch.Tensor, c: torch.Tensor, d: torch.Tensor, alpha: float, beta: float
 ) -> None:
     (m, n), k, chosen = d.shape, a.shape[1], tiling(d)
+    # One stage is left out, as room for whatever shared memory Triton takes for the epilogue.
     direct_kernel[chosen.grid](
         *operands(a, b, chosen), c, d, alpha, beta, m, n, k, *c.stride(), *d.stride(),
         *chosen.blocks, num_warps=chosen.warps, num_stages=chosen.stages - 1,
