@@ -59,7 +59,7 @@ def test_the_model_reads_everything_once_if_it_fits_and_always_if_nothing_does()
 
 
 def test_the_model_ranks_orders_as_the_counters_do():
-    """Wherever the counters of two orders differ by a quarter, the model agrees on which is better."""
+    """Where the counters of two orders differ by a quarter, the model agrees which is better."""
     compared = 0
     for row in record.entry("studies", "tile-orders")["data"]:
         (m, n, k), counted = row["shape"], row["dram_bytes"]

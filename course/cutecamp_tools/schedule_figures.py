@@ -54,9 +54,10 @@ def orders(named: Mapping[str, Sequence[tuple[int, int]]], workers: int) -> Figu
     """Each patch in the colour of its wave, and if there is room with its position."""
     first = next(iter(named.values()))
     rows, columns = (max(sides) + 1 for sides in zip(*first, strict=True))
-    width = min(9.6 / len(named), 5.5)
-    height = min(width * rows / columns, 4) + 0.9
+    width = min(9.6 / len(named), 5.5, 0.5 * columns + 1.4)
+    height = min(width * rows / columns, 4, 0.5 * rows) + 1.1
     figure, panels = style.canvas(width * len(named), height, columns=len(named))
+    figure.set_layout_engine("compressed")
     colours = [tint(colour, 0.55) for colour in style.SERIES[:6]]
     for axes, (title, order) in zip(np.atleast_1d(panels), named.items(), strict=True):
         waves = np.full((rows, columns), np.nan)

@@ -33,7 +33,7 @@ def timelines(schedules: Mapping[str, Schedule]) -> Figure:
                 axes.text(now + width / 2, worker, text, ha="center", va="center", fontsize=9)
                 now += width
         busy = sum(loads) / (max(loads) * len(loads))
-        summary = f"ends at {max(loads)}, {busy:.0%} busy, {len(split)} tiles split"
+        summary = f"ends at {max(loads)}, {busy:.0%} busy, {len(split)} split"
         axes.set_title(f"{title}: {summary}", loc="left", fontsize=11)
         axes.set(xlim=(0, longest), ylim=(len(schedule) - 0.5, -0.5), ylabel="worker")
         axes.set_yticks(range(len(schedule)))

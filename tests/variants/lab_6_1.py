@@ -29,7 +29,17 @@ VARIANTS = [
         append="from cutecamp_kernels.hopper.scheduler import PersistentScheduler",
         hint="does not allow",
     ),
-    scheduler("valid by a difference", {"position < self": "position + 1 <= self"}),
+    scheduler(
+        "no branch",
+        {
+            "        if self.clusters_n < self.clusters_m:\n": "",
+            "    row, column = position // self.clusters_n, position % self.clusters_n": (
+                "along_n = Int32(self.clusters_n < self.clusters_m)\n"
+                "        row += along_n * (position // self.clusters_n - row)\n"
+                "        column += along_n * (position % self.clusters_n - column)"
+            ),
+        },
+    ),
     swizzle("row order", {"tallest = 8": "tallest = 1", "band % 2 == 1": "band < 0"}, "100%"),
     swizzle("column order", {"tallest = 8": "tallest = rows"}, "nearly square"),
     swizzle("a full last band", {"rows - band * tallest,": "Int32(tallest),"}, "outside the grid"),
@@ -40,7 +50,7 @@ VARIANTS = [
         "one program a tile", {"min(chosen.programs, tiles)": "tiles"}, "A persistent kernel"
     ),
     in_triton(
-        "lab 2.3's kernel",
+        "lab 2.2's kernel",
         append=reference_text(catalog.exercise("triton-matmul-tma"))
         + "\ndef gemm(a, b, d):\n    matmul(a, b.new_empty(b.shape[::-1]), d)",
         hint="A persistent kernel|tuple for a grid",

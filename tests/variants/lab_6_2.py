@@ -28,6 +28,19 @@ whole_tiles = gemm
 def gemm(mA, mB, mD, mPartials, mCounters, stream):
     whole_tiles(mA, mB, mD, stream)
 """
+PLAIN_FIX_UP = """
+@cute.jit
+def fix_up(meeting, acc):
+    first, last, own = meeting.peers
+    meeting.save(acc)
+    arrived = meeting.count(Int32(1))
+    if arrived == last - first:
+        meeting.load(acc, first)
+        for worker in cutlass.range(first + 1, last + 1, unroll=1):
+            meeting.add(acc, worker)
+        meeting.count(first - last - 1)
+    return arrived == last - first
+"""
 
 VARIANTS = [
     partition("leftovers dropped", {" + cute.math.min(worker, longer)": ""}, "leftover"),
@@ -89,5 +102,5 @@ VARIANTS = [
         "meeting.save|exactly once",
         "any",
     ),
-    hopper("always saved", {"if own == last:": "if own < 0:", "if own != last:": "if own >= 0:"}),
+    hopper("no shortcut, and summed upwards", append=PLAIN_FIX_UP),
 ]
