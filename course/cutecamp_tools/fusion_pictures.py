@@ -16,12 +16,14 @@ from cutecamp_tools.style import BLUE, GREY, ORANGE, PALE, RED, SERIES, SKY, YEL
 E4M3_MAX = 448.0
 
 
-def draw_times(times: Mapping[str, Mapping[str, float]], title: str) -> Figure:
-    """A group of bars for each inner key, with a colour for each outer one. In microseconds."""
-    groups = list(next(iter(times.values())))
+def draw_times(
+    times: Mapping[str, Mapping[str, float]], title: str, groups: Sequence[str] = ()
+) -> Figure:
+    """Microseconds: a group of bars for each inner key, quickest first unless `groups` says."""
+    groups = groups or sorted(times[min(times)], key=times[min(times)].__getitem__)
     figure, axes = canvas(7.5, 1.1 + 0.3 * len(groups) * (len(times) + 0.5))
     height = 0.8 / len(times)
-    for i, (name, series) in enumerate(times.items()):
+    for i, (name, series) in enumerate(sorted(times.items())):
         places = np.arange(len(groups)) - 0.4 + height * (i + 0.5)
         bars = axes.barh(places, [series[g] for g in groups], height, color=SERIES[i], label=name)
         axes.bar_label(bars, fmt="%.0f", padding=3, fontsize=9)
@@ -58,7 +60,7 @@ def draw_fragment(thread: int) -> Figure:
     return figure
 
 
-def draw_calls(calls: Sequence[tuple[str, int | None]]) -> Figure:
+def draw_calls(calls: Sequence[tuple[str, int | None]], title: str) -> Figure:
     """A timeline of (callback, subtile) pairs. What belongs to the whole tile has no subtile."""
     colours = {"previsit": SKY, "visit": YELLOW, "reduce": ORANGE, "mainloop": GREY}
     subtiles = sorted({subtile for _, subtile in calls if subtile is not None})
@@ -72,13 +74,18 @@ def draw_calls(calls: Sequence[tuple[str, int | None]]) -> Figure:
         x += width
     axes.set_yticks(range(1 + len(subtiles)), ["tile", *(f"subtile {i}" for i in subtiles)])
     axes.set(xlim=(-0.1, x + 0.1), ylim=(len(subtiles) + 0.6, -0.6), xticks=[])
-    axes.set_xlabel("one thread's program order (not to scale) →")
+    axes.set(xlabel="one thread's program order (not to scale) →", title=title)
     return figure
 
 
 def draw_matrices(matrices: Mapping[str, Any], edge: tuple[int, int] | None = None) -> Figure:
     """Small matrices with their values. `edge` outlines the first rows and columns as real."""
-    figure, axes = canvas(3.1 * len(matrices), 2.5, columns=len(matrices))
+    heights, widths = zip(*(matrix.shape for matrix in matrices.values()), strict=True)
+    cell = min(0.4, 8.5 / sum(widths))
+    size = cell * sum(widths) + 0.4 * len(widths), cell * max(heights) + 0.5
+    figure, axes = canvas(*size, columns=len(matrices))
+    figure.axes[0].get_gridspec().set_width_ratios(widths)  # type: ignore[union-attr]
+    figure.set_layout_engine("constrained", w_pad=0.2)
     for one, (title, matrix) in zip(np.atleast_1d(axes), matrices.items(), strict=True):
         values = np.asarray(matrix, dtype=float)
         limit = 1.7 * max(np.abs(values[np.isfinite(values)]).max(initial=0), 1e-9)

@@ -35,24 +35,24 @@ def draw_tree(tree: evt.Node, /, **arguments: Any) -> Figure:
         for box in boxes:
             box.dtype = deduce(box.op, signature, [child.dtype for child in box.inputs])
     root = boxes[-1]
-    left = min(box.x - _width(box.op) / 2 for box in boxes)
-    right = max(box.x + _width(box.op) / 2 for box in boxes)
-    figure, axes = canvas(max(right - left, 2.5) + 1.5, 0.95 * (root.level + 1) + 0.5)
+    left = min(box.x - _width(box.op) / 2 for box in boxes) - 0.4
+    right = max(box.x + _width(box.op) / 2 for box in boxes) + 0.4
+    figure, axes = canvas(right - left + 1.5, 0.95 * (root.level + 1) + 0.5)
     drawn: dict[int, Any] = {}
     for box in boxes:
         style = {"boxstyle": "round,pad=0.35", "fc": _COLOURS[_kind(box.op)], "ec": "black"}
         label = axes.text(box.x, box.level, _label(box), bbox=style, **_TEXT)
         drawn[id(box)] = label.get_bbox_patch()
-        for child in box.inputs:
+        for position, child in enumerate(box.inputs):
             # An arrow that skips a level bends round whatever may lie between.
-            bend = 0.45 if box.level - child.level > 1 and abs(box.x - child.x) < 1 else 0
+            skips = box.level - child.level > 1 and abs(box.x - child.x) < 1
+            bend = skips * (0.55 if position else -0.55)
             ends = {"patchA": drawn[id(child)], "patchB": drawn[id(box)]}
             _arrow(axes, (child.x, child.level), (box.x, box.level), bend, **ends)
     top = root.x, root.level + 0.62
     _arrow(axes, (root.x, root.level), top, 0, patchA=drawn[id(root)])
     axes.text(*top, "D", ha="center", va="bottom", fontsize=11, weight="bold")
-    margin = max(2.5 - (right - left), 0) / 2
-    axes.set(xlim=(left - margin, right + margin), ylim=(-0.45, root.level + 0.9))
+    axes.set(xlim=(left, right), ylim=(-0.45, root.level + 0.9))
     axes.set_axis_off()
     kinds = {_kind(box.op) for box in boxes}
     handles = [Patch(fc=fc, ec="black", label=k) for k, fc in _COLOURS.items() if k in kinds]
