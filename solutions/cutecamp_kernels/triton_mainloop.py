@@ -35,7 +35,7 @@ def tiling(tensor: torch.Tensor) -> Tiling:
     if not tensor.is_cuda:
         return Tiling(128, 256, 64, 8, 4, _INTERPRETED_PROGRAMS)
     card = torch.cuda.get_device_properties(tensor.device)
-    if card.shared_memory_per_block_optin >= _HOPPER_SMEM:
+    if card.shared_memory_per_block_optin >= _HOPPER_SMEM:  # type: ignore[attr-defined]
         return Tiling(128, 256, 64, 8, 4, card.multi_processor_count)
     return Tiling(128, 128, 32, 8, 4, card.multi_processor_count)
 

@@ -59,5 +59,14 @@ VARIANTS = [
         "any",
     ),
     staged("always the first subtile", {"tRrAcc[None, subtile]": "tRrAcc[None, 0]"}, "subtile i"),
+    staged(
+        "one barrier, with the wait made a subtile early",
+        {
+            "cute.arch.cp_async_bulk_wait_group(config.store_stages - 1, read=True)": "pass",
+            FREE: "",
+            FULL: "if issuer:\n                cute.arch.cp_async_bulk_wait_group(0, read=True)\n"
+            "            sync(consumer)",
+        },
+    ),
     staged("four narrow buffers", {"store_n=64, store_stages=2": "store_n=32, store_stages=4"}),
 ]

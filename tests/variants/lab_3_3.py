@@ -40,7 +40,7 @@ VARIANTS = [
         "all lanes release",
         {
             "empty + stage, 1)": "empty + stage, 32)",
-            "lag:\n                    with arch.elect_one():": "lag:\n                    if True:",
+            "lag:\n" + 20 * " " + "with arch.elect_one():": "lag:\n" + 20 * " " + "if True:",
         },
     ),
     triton(

@@ -93,7 +93,7 @@ def _sweep(answer: Any, choices: tuple[tuple[int, ...], ...], beta: float) -> li
 
 
 def _compile(entry: Callable[..., None]) -> Callable[..., None]:
-    return CompiledEntry(entry, TYPES)
+    return CompiledEntry(entry, TYPES)  # type: ignore[arg-type]
 
 
 def _time(field: Contenders, k: int, beta: float) -> dict[str, float]:

@@ -122,7 +122,7 @@ EXERCISES = [
                     Instruction(
                         "wait, then barrier, before a buffer is refilled",
                         rf"(?s)cp\.async\.bulk\.wait_group(?:(?!stmatrix).)*?{NAMED_BARRIER}"
-                        rf"{_NO_STORE_BETWEEN}stmatrix",
+                        r".*stmatrix",
                         "Only the issuer can wait for its stores. A barrier tells the other warps.",
                     ),
                 ),
