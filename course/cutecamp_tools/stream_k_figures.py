@@ -50,7 +50,7 @@ def iterations(tiles: int, k_blocks: int, workers: int) -> Figure:
     for y, name in ((0.2, "tiles"), (0.6, "K block"), (1.0, "iteration"), (1.45, "shares")):
         label(axes, (0, y), name, "left")
     for tile in range(tiles):
-        corner = (left + tile * k_blocks * pitch, 0)
+        corner = (left + tile * k_blocks * pitch, 0.0)
         box(axes, corner, (k_blocks * pitch, 0.4), f"tile {tile}", _colour(tile))
     for i in range(total):
         x = left + i * pitch
