@@ -1,16 +1,16 @@
-"""Pictures of the persistent Hopper GEMM: its roles, its tile order and its speed."""
+"""Pictures of the persistent Hopper GEMM: its roles, its timeline and its speed."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from numpy.typing import NDArray
 
 from cutecamp_tools import style
 from cutecamp_tools.boxes import arrow, box, label, sheet, tint
+
+_MAINLOOP, _EPILOGUE, _IDLE = tint(style.SKY, 0.8), tint(style.ORANGE, 0.9), tint(style.GREY, 0.35)
 
 
 def roles() -> Figure:
@@ -41,21 +41,80 @@ def roles() -> Figure:
     return figure
 
 
-def waves(orders: Mapping[str, NDArray[np.integer]]) -> Figure:
-    """For each title, a grid of output tiles coloured by the wave that computes each."""
-    figure, panels = style.canvas(4.2 * len(orders), 4.6, columns=len(orders))
-    colours = [tint(style.SERIES[wave % len(style.SERIES)], 0.8) for wave in range(4)]
-    names = ("wave 0", "wave 1", "wave 2", "wave 3", "later")
-    colours.append(tint(style.GREY, 0.2))
-    for axes, (title, wave) in zip(np.atleast_1d(panels), orders.items(), strict=True):
-        axes.pcolormesh(
-            np.minimum(wave, 4), cmap=ListedColormap(colours), vmin=0, vmax=4,
-            edgecolor="white", lw=0.2,
-        )  # fmt: skip
-        axes.invert_yaxis()
-        axes.set(title=title, xlabel="work.n", ylabel="work.m")
-    patches = [Patch(color=c, label=name) for c, name in zip(colours, names, strict=True)]
-    figure.legend(handles=patches, loc="outside lower center", ncols=5, frameon=False)
+class Stamps(NamedTuple):
+    """When one consumer passed each point of one tile, in cycles."""
+
+    consumer: int
+    tile: int
+    mainloop_begins: int
+    mainloop_ends: int
+    epilogue_begins: int
+    epilogue_ends: int
+
+
+def stamps(rows: Sequence[str]) -> list[Stamps]:
+    """One kernel's clocks from the `ping-pong` study, in the order of the tiles."""
+    parsed = (Stamps(*map(int, row.split())) for row in rows)
+    return sorted(parsed, key=lambda one: (one.tile, one.consumer))
+
+
+def timelines(clocks: Mapping[str, Sequence[str]], cycles: int = 52_000) -> Figure:
+    """For each kernel, what each consumer of one block did in its first `cycles` cycles."""
+    figure, panels = style.canvas(10, 0.7 + 1.55 * len(clocks), rows=len(clocks))
+    for axes, (name, rows) in zip(np.atleast_1d(panels), clocks.items(), strict=True):
+        tiles = [one for one in stamps(rows) if one.mainloop_begins < cycles]
+        busy_until = 0
+        for one in sorted(tiles, key=lambda one: one.mainloop_begins):
+            if one.mainloop_begins > busy_until:
+                axes.axvspan(busy_until, one.mainloop_begins, color=_IDLE, lw=0, zorder=0)
+            busy_until = max(busy_until, one.mainloop_ends)
+            for (begin, end), colour in ((one[2:4], _MAINLOOP), (one[4:6], _EPILOGUE)):
+                axes.barh(one.consumer, end - begin, 0.6, begin, color=colour)
+                if end <= cycles:
+                    axes.text((begin + end) / 2, one.consumer, one.tile, ha="center", va="center")
+        axes.set_yticks((0, 1), ("consumer 0", "consumer 1"))
+        axes.set(xlim=(0, cycles), ylim=(1.6, -0.6))
+        axes.set_title(name, loc="left")
+    axes.set_xlabel("cycles on one SM; each bar carries the number of its tile")
+    keys = {"mainloop": _MAINLOOP, "epilogue": _EPILOGUE, "nobody multiplies": _IDLE}
+    patches = [Patch(color=colour, label=name) for name, colour in keys.items()]
+    figure.legend(handles=patches, loc="outside upper right", ncols=3, frameon=False)
+    return figure
+
+
+def by_depth(rates: Mapping[str, Mapping[str, float]]) -> Figure:
+    """The `ping-pong` study's TFLOP/s, for each K."""
+    depths = sorted(rates, key=int)
+    colours = {"cuBLAS": tint(style.GREY, 0.6), "cooperative": style.BLUE, "ping-pong": style.GREEN}
+    figure, axes = style.canvas(8, 3.3)
+    for place, (name, colour) in enumerate(colours.items()):
+        middles = np.arange(len(depths)) + 0.27 * (place - 1)
+        bars = axes.bar(middles, [rates[k][name] for k in depths], 0.25, color=colour, label=name)
+        axes.bar_label(bars, fmt="%.0f", fontsize=9)
+    axes.set_xticks(range(len(depths)), [f"K = {k}" for k in depths])
+    axes.set_ylabel("TFLOP/s at 8192 × 8192 × K")
+    figure.legend(loc="outside upper right", ncols=3, frameon=False)
+    return figure
+
+
+def stack() -> Figure:
+    """Two problems of three rows of tiles each, stacked with and without padding."""
+    figure, axes = sheet(9, 3.5)
+    for left, rows, title in ((0.2, 3, "3 rows for each problem"), (4.8, 4, "rounded up to 4")):
+        label(axes, (left + 1.8, 0.12), title, font=11)
+        for m in range(2 * rows):
+            problem, row = divmod(m, rows)
+            text = f"problem {problem}, row {row}" if row < 3 else "outside the matrix"
+            colour = (style.SKY, style.ORANGE)[problem] if row < 3 else style.PALE
+            label(axes, (left + 0.85, 0.57 + 0.38 * m), f"work.m = {m}", "right", 9)
+            box(axes, (left + 0.95, 0.38 + 0.38 * m), (1.7, 0.38), text, colour, 9)
+        for cluster in range(rows):
+            top, x = 0.43 + 0.76 * cluster, left + 2.75
+            split = 2 * cluster // rows != (2 * cluster + 1) // rows
+            ends = (top, top, top + 0.66, top + 0.66)
+            axes.plot((x, x + 0.08, x + 0.08, x), ends, color=style.RED if split else "black")
+            text = "one cluster,\ntwo different Bs" if split else "one cluster"
+            label(axes, (x + 0.16, top + 0.33), text, "left", 9)
     return figure
 
 
@@ -64,7 +123,7 @@ def beside_cublas(rows: Sequence[Mapping[str, Any]]) -> Figure:
     figure, axes = style.canvas(8.5, 0.42 * len(rows) + 1)
     places = np.arange(len(rows))
     ours, theirs = ([row[key] for row in rows] for key in ("tflops", "cublas_tflops"))
-    bars = axes.barh(places - 0.2, ours, 0.4, color=style.BLUE, label="this lesson's kernel")
+    bars = axes.barh(places - 0.2, ours, 0.4, color=style.BLUE, label="cooperative, whole tiles")
     axes.barh(places + 0.2, theirs, 0.4, color=tint(style.GREY, 0.6), label="cuBLAS")
     ratios = [f"{one / other:.2f}×" for one, other in zip(ours, theirs, strict=True)]
     axes.bar_label(bars, ratios, padding=3, fontsize=9)

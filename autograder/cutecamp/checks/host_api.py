@@ -76,7 +76,8 @@ class _HostAttempt(Attempt):
 
 @contextmanager
 def _through_host(attempt: Attempt) -> Iterator[Attempt]:
-    host = _HostAttempt(**vars(attempt) | {"exercise": replace(attempt.exercise, language=_HOST)})
+    host = _HostAttempt(**vars(attempt))
+    host.exercise = replace(attempt.exercise, language=_HOST)
     try:
         yield host
     finally:

@@ -89,5 +89,5 @@ def ping_pong(tiles: int, k_blocks: int, stages: int) -> Kernel:
                 arch.mbarrier_arrive_and_expect_tx(full + stage, BYTES)
             tma.load(f"A{tile}.{k}", sA[stage], tma_bar_ptr=full + stage)
 
-    roles = {"producer": producer, "ping": partial(consumer, 0), "pong": partial(consumer, 1)}
-    return Kernel(roles, setup, threads={"ping": 128, "pong": 128})
+    consumers = {"ping": partial(consumer, 0), "pong": partial(consumer, 1)}
+    return Kernel({"producer": producer, **consumers}, setup, threads={"ping": 128, "pong": 128})

@@ -44,10 +44,10 @@ class BatchedMainloop:
 
     @property
     def config(self) -> GemmConfig:
-        return self.inner.config
+        return self.inner.config  # type: ignore[no-any-return]
 
     def allocate(self, smem: SmemAllocator) -> MainloopStorage:
-        return self.inner.allocate(smem)
+        return self.inner.allocate(smem)  # type: ignore[no-any-return]
 
     def load(self, storage: MainloopStorage, work: Work, step: Int32) -> Int32:
         # Find the tile's problem, and load with a mainloop that sees only that one. About 5 lines.
@@ -65,7 +65,7 @@ class BatchedMainloop:
     def mma(
         self, storage: MainloopStorage, work: Work, step: Int32, consumer: Int32
     ) -> tuple[cute.Tensor, Int32]:
-        return self.inner.mma(storage, work, step, consumer)
+        return self.inner.mma(storage, work, step, consumer)  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)

@@ -98,8 +98,8 @@ def rule_examples(rng: Generator) -> Iterator[Example]:
     )
 
 
-COOPERATIVE, PING_PONG = ("cooperative", 128, 256, 1500), ("ping-pong", 128, 192, 2500)
-STREAM_K, SMALL = ("stream-k", 128, 256, 1500), ("cooperative", 128, 128, 800)
+COOPERATIVE, PING_PONG = ("cooperative", 128, 256, 2000), ("ping-pong", 128, 192, 2800)
+STREAM_K, SMALL = ("stream-k", 128, 256, 2000), ("cooperative", 128, 128, 1000)
 _HINTS = {
     "cooperative": "The busiest SM does a mainloop and an epilogue for each wave. Round the "
     "tiles, the K blocks and the waves up.",

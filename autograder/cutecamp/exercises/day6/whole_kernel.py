@@ -59,7 +59,8 @@ def ping_pong_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
     yield gemm_case(
         "two tiles a block",
         (2048, 3072, 192),
-        "consumer 1 starts at the block's second tile, with `step` past the first's K blocks.",
+        "consumer 1 starts at the block's second tile, with `step` past the first's K blocks. "
+        "A turn at the epilogue ends with `store_tail`.",
     )
     yield gemm_case(
         "many short turns",
