@@ -13,6 +13,16 @@ gemm = partial(Variant, "gemm-warp-specialized")
 
 RUNG_BELOW = Path(__file__).parents[2] / "solutions/answers/day2/gemm_tma_wgmma.py"
 WAIT, RELEASE = "        warpgroup.wait_group(0)\n", "        ring.consumer_release(read)\n"
+ROLES = """if warp < 4:
+        cute.arch.setmaxregister_decrease(40)
+        if warp == 0:
+            load(params, storage, ring)
+    else:"""
+THREE_BRANCHES = """if warp // 4 == 0:
+        cute.arch.setmaxregister_decrease(40)
+    if warp == 0:
+        load(params, storage, ring)
+    if warp >= 4:"""
 
 VARIANTS = [
     jobs("consumers count from 1", {"(group - 1)": "group"}, "consumer 0, not 1"),
@@ -43,5 +53,12 @@ VARIANTS = [
     gemm("no acquire", {"        ring.producer_acquire(write)\n": ""}, "producer_acquire", "any"),
     gemm("no wait", {"        ring.consumer_wait(read)\n": ""}, "consumer_wait", "any"),
     gemm("always stage 0", {"multiply(read.index)": "multiply(0)"}, "mD.* are wrong"),
+    gemm(
+        "three branches, and loops that unroll",
+        {
+            ROLES: THREE_BRANCHES,
+            "cutlass.range(params.k_blocks, unroll=1)": "range(params.k_blocks)",
+        },
+    ),
     gemm("another trade", {"decrease(40)": "decrease(24)", "increase(216)": "increase(232)"}),
 ]

@@ -13,6 +13,7 @@ reduce = partial(Variant, "cluster-reduce")
 
 RUNG_BELOW = Path(__file__).parents[2] / "solutions/answers/day5/gemm_warp_specialized.py"
 DRAIN = "    warpgroup.wait_group(0)\n"
+KEEP_ONE = "        warpgroup.wait_group(1)\n"
 MEET = "    cute.arch.cluster_arrive()\n    cute.arch.cluster_wait()\n"
 
 VARIANTS = [
@@ -63,6 +64,12 @@ VARIANTS = [
         "no last release",
         {DRAIN + "    ring.consumer_release(release)\n": DRAIN},
         "once more",
+        "any",
+    ),
+    gemm(
+        "release before the wait",
+        {KEEP_ONE: "", "release.advance()\n": "release.advance()\n" + KEEP_ONE},
+        "Release it then",
         "any",
     ),
     gemm("no tail", {"    ring.producer_tail(write)\n": ""}, "producer_tail", "any"),

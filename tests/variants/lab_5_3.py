@@ -60,6 +60,7 @@ VARIANTS = [
         "once more",
         "any",
     ),
+    gemm("no release", {"        ring.consumer_release(step - 1)\n": ""}, "Release it then", "any"),
     gemm("always K block 0", {"tAgA[None, step]": "tAgA[None, 0]"}, "mD.* are wrong"),
     gemm("short K blocks", {"tile_k=64, stages=4": "tile_k=32, stages=8"}),
 ]

@@ -21,6 +21,9 @@ FINISHED_KERNELS = (
     "cutecamp_kernels._linear",
     "cutecamp_kernels.hopper.gemm",
     "cutecamp_kernels.hopper.plug_in",
+    "cutecamp_kernels.hopper.batched",
+    "cutecamp_kernels.hopper.ping_pong",
+    "cutecamp_kernels.hopper.stream_k",
     "cutecamp_kernels.hopper.mainloop.Mainloop",
     "cutecamp_kernels.hopper.one_tile.Mainloop",
 )
@@ -43,9 +46,14 @@ ROLES = (
         "The producer must call `producer_acquire`, and then `cute.copy` for A and for B.",
     ),
     Instruction(
-        "wait and fence before the WGMMAs",
-        _then(_WAIT, r"wgmma\.fence", "setmaxnreg|expect_tx") + r".*wgmma\.mma_async",
-        "A consumer must call `consumer_wait`, and then `warpgroup.fence()`.",
+        "wait before the WGMMAs",
+        _then(_WAIT, r"wgmma\.mma_async", "setmaxnreg|expect_tx"),
+        "A consumer must call `consumer_wait`, and then `fragments.multiply`.",
+    ),
+    Instruction(
+        "fence before them",
+        r"(?s)wgmma\.fence.*wgmma\.mma_async",
+        "Call `warpgroup.fence()` before each batch.",
     ),
     Instruction(
         "commit after them",
@@ -75,10 +83,15 @@ IN_A_CLUSTER = (
         r"wgmma\.wait_group\S*\s+[1-9]",
         "Inside the K loop, wait with `warpgroup.wait_group(1)`.",
     ),
+    Instruction(
+        "release after that wait",
+        _then(r"wgmma\.wait_group\S*\s+[1-9]", _RELEASE, r"wgmma\."),
+        "The K block before the newest is finished only after `wait_group(1)`. Release it then.",
+    ),
     Instruction("second consumer", r"\.reqntid\s+384", "Keep the tile's 128 rows: 64 for each."),
     Instruction(
         "release of the last stage",
-        _then(r"wgmma\.wait_group\S*\s+0", _RELEASE, "stmatrix"),
+        _then(r"wgmma\.wait_group\S*\s+0", _RELEASE, "setmaxnreg|wgmma"),
         "The producer's tail waits for it. Release once more after `warpgroup.wait_group(0)`.",
     ),
     Instruction(

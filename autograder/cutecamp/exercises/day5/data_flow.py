@@ -1,7 +1,6 @@
 """Lab 5.2: data flow and WGMMA."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 from numpy.random import Generator
@@ -11,7 +10,8 @@ from cutecamp.checks.build import BuildCheck, Instruction
 from cutecamp.checks.compare import Expected
 from cutecamp.checks.function import Example, FunctionCheck
 from cutecamp.checks.operands import Array, Case, Operand
-from cutecamp.checks.rings import Proof, ProofCheck, does_the_work
+from cutecamp.checks.protocol import ProtocolCheck, Scenario
+from cutecamp.checks.rings import k_loop
 from cutecamp.exercise import Exercise, Study
 from cutecamp.exercises.day5 import cluster_examples
 
@@ -65,12 +65,11 @@ def sharing_examples(rng: Generator) -> Iterator[Example]:
         )
 
 
-def in_flight_proof(in_flight: int, k_blocks: int) -> Proof:
+def in_flight_scenario(in_flight: int, k_blocks: int) -> Scenario:
     """With no stage to spare, a release that comes late is a deadlock."""
-    return Proof(
-        "cutecamp_tools.ring_models:on_consumer",
+    return k_loop(
+        "ring_models:on_consumer",
         "consume",
-        {"stages": in_flight + 1, "k_blocks": k_blocks, "in_flight": in_flight},
         {
             "deadlock": "The producer waits for one release of every K block, the last ones too. "
             "Release each as soon as its WGMMAs are known to have finished.",
@@ -79,12 +78,15 @@ def in_flight_proof(in_flight: int, k_blocks: int) -> Proof:
             "early read": "Call `ring.wait(k)` before `ring.multiply(k)`.",
             "exited block": "End with `wait_group(0)`, and commit every K block.",
         },
-        partial(does_the_work, k_blocks=k_blocks, in_flight=in_flight),
+        overlap=in_flight,
+        stages=in_flight + 1,
+        k_blocks=k_blocks,
+        in_flight=in_flight,
     )
 
 
 SHARING = FunctionCheck(
-    points=0, about="", examples=sharing_examples, task="cutecamp.worker.tasks.rings:sharing"
+    points=0, about="", examples=sharing_examples, task="cutecamp.worker.tasks.multicast:sharing"
 )
 
 CENTER_BUILD = BuildCheck(
@@ -142,11 +144,11 @@ EXERCISES = [
         solution="answers.day5.wgmma_in_flight",
         defines=("consume",),
         checks=(
-            ProofCheck(
+            ProtocolCheck(
                 points=6,
                 about="every schedule with 0 to 3 groups in flight; K loops shorter than that",
-                proofs=tuple(
-                    in_flight_proof(*sizes)
+                scenarios=tuple(
+                    in_flight_scenario(*sizes)
                     for sizes in ((0, 3), (1, 5), (1, 1), (2, 7), (2, 1), (3, 2), (3, 5))
                 ),
             ),

@@ -3,8 +3,10 @@
 from functools import partial
 
 from cutecamp.checks import gemm, mainloop
-from cutecamp.checks.rings import Proof, ProofCheck, does_the_work
+from cutecamp.checks.protocol import ProtocolCheck
+from cutecamp.checks.rings import k_loop
 from cutecamp.exercise import Exercise, Study
+from cutecamp_tools.pipeline_checker.report import Outcome
 
 LAB = "5.3-mbarrier-pipelines"
 LIBRARY_PIPELINES = (
@@ -13,67 +15,52 @@ LIBRARY_PIPELINES = (
     "cutecamp_kernels.hopper.mainloop.TmaPipeline",
 )
 
-
-def _proof(sizes: tuple[int, int, int, int], **hints: str) -> Proof:
-    return Proof(
-        "cutecamp_tools.ring_models:on_pipeline",
-        "Pipeline",
-        dict(zip(("stages", "k_blocks", "consumer_warps", "blocks"), sizes, strict=True)),
-        {outcome.replace("_", " "): hint for outcome, hint in hints.items()},
-    )
-
-
 _LAPS = "The parity comes from the lap, `step // stages`, and flips on every lap."
 _WARPS = "An empty barrier needs one arrival from each consumer warp."
 _BLOCKS = (
     "Every block's producer writes into this block's stage. So each consumer warp arrives once in "
     "every block, and an empty barrier counts the warps of all blocks."
 )
-_TAIL = (
+_OUT_OF_STEP: tuple[Outcome, ...] = ("deadlock", "early read", "overwrite", "barrier misuse")
+_FIRST_STEP: dict[Outcome, str] = {
+    "deadlock": "On lap 0 the producer must pass at once, so it waits on parity 1. The consumer "
+    "waits on parity 0, and the tail only for releases that will come.",
+    "early read": "On lap 0 the consumer waits on parity 0 of the stage's full barrier, which "
+    "must await all of `stage_bytes`.",
+    "byte count": "Announce `stage_bytes`, once, from one thread.",
+}
+_IN_A_CLUSTER = dict.fromkeys(_OUT_OF_STEP, _BLOCKS)
+_IN_A_CLUSTER["exited block"] = (
     "A release went to a block that had gone. `producer_tail` must wait for the last release of "
     "every stage, as if to fill it again."
 )
 
-PIPELINE = ProofCheck(
+_on_pipeline = partial(k_loop, "ring_models:on_pipeline", "Pipeline")
+
+PIPELINE = ProtocolCheck(
     points=10,
     about="every schedule of 1 to 7 K blocks, 2 or 3 stages, 1 or 2 warps, 1 or 2 blocks",
-    proofs=(
-        _proof(
-            (2, 1, 1, 1),
-            deadlock="On lap 0 the producer must pass at once, so it waits on parity 1. The "
-            "consumer waits on parity 0, and the tail only for releases that will come.",
-            early_read="On lap 0 the consumer waits on parity 0 of the stage's full barrier.",
-            byte_count="Announce `stage_bytes`, once, from one thread.",
-        ),
-        *(
-            _proof(sizes, deadlock=_LAPS, early_read=_LAPS, overwrite=_LAPS, barrier_misuse=_LAPS)
-            for sizes in ((2, 5, 1, 1), (3, 7, 1, 1))
-        ),
-        _proof((2, 3, 2, 1), deadlock=_WARPS, overwrite=_WARPS, barrier_misuse=_WARPS),
-        *(
-            _proof(
-                sizes,
-                deadlock=_BLOCKS,
-                overwrite=_BLOCKS,
-                barrier_misuse=_BLOCKS,
-                exited_block=_TAIL,
-            )
-            for sizes in ((2, 3, 1, 2), (3, 1, 1, 2), (2, 3, 2, 2))
-        ),
+    scenarios=(
+        _on_pipeline(_FIRST_STEP, stages=2, k_blocks=1),
+        _on_pipeline(dict.fromkeys(_OUT_OF_STEP, _LAPS), stages=2, k_blocks=5),
+        _on_pipeline(dict.fromkeys(_OUT_OF_STEP, _LAPS), stages=3, k_blocks=7),
+        _on_pipeline(dict.fromkeys(_OUT_OF_STEP, _WARPS), stages=2, k_blocks=3, consumer_warps=2),
+        _on_pipeline(_IN_A_CLUSTER, stages=2, k_blocks=3, blocks=2),
+        _on_pipeline(_IN_A_CLUSTER, stages=3, k_blocks=1, blocks=2),
+        _on_pipeline(_IN_A_CLUSTER, stages=2, k_blocks=3, consumer_warps=2, blocks=2),
     ),
 )
 
 
-def _repair(name: str, title: str, hints: dict[str, str], in_flight: int = 0) -> Exercise:
-    proofs = tuple(
-        Proof(
-            "cutecamp_tools.broken_pipelines:repair",
-            "Repaired",
-            {"of": name, "stages": stages, "k_blocks": k_blocks},
-            hints,
-            partial(does_the_work, k_blocks=k_blocks, in_flight=in_flight),
-        )
-        for stages, k_blocks in ((2, 3), (2, 6), (3, 1), (3, 4))
+def _repair(name: str, title: str, hints: dict[Outcome, str], in_flight: int = 0) -> Exercise:
+    repaired = partial(k_loop, "broken_pipelines:repair", "Repaired", hints, in_flight, of=name)
+    check = ProtocolCheck(
+        points=2,
+        about="every schedule, at four sizes; one method",
+        scenarios=tuple(
+            repaired(stages=stages, k_blocks=k_blocks)
+            for stages, k_blocks in ((2, 3), (2, 6), (3, 1), (3, 4))
+        ),
     )
     return Exercise(
         id=f"repair-{name.lower()}",
@@ -82,9 +69,7 @@ def _repair(name: str, title: str, hints: dict[str, str], in_flight: int = 0) ->
         language="python",
         solution=f"answers.day5.repair_{name.lower()}",
         defines=("Repaired",),
-        checks=(
-            ProofCheck(points=2, about="every schedule, at four sizes; one method", proofs=proofs),
-        ),
+        checks=(check,),
     )
 
 

@@ -1,24 +1,17 @@
-"""Day 5's answers on a CPU: traced for the pipeline checker, or run by the DSL in host mode."""
+"""Running an answer's multicast masks on the CPU, through the real compiler."""
 
-import pkgutil
 from typing import Any
 
+import cutlass.cute as cute
+import numpy as np
+from cutlass import Int32
+from cutlass.cute.runtime import from_dlpack
+
 from cutecamp.worker import job
-from cutecamp_tools.pipeline_checker.tracing import Program, trace
-
-
-def program(model: str, name: str, sizes: dict[str, Any]) -> Program:
-    """The calls of each role, when the model is built round the answer's `name`."""
-    return trace(pkgutil.resolve_name(model)(getattr(job.answer, name), **sizes))
 
 
 def sharing(function: str, arguments: tuple[Any, ...]) -> list[Any]:
     """`function(cluster, x, y)` for every block of the cluster, in the order of their ranks."""
-    import cutlass.cute as cute
-    import numpy as np
-    from cutlass import Int32
-    from cutlass.cute.runtime import from_dlpack
-
     cluster_m, cluster_n = arguments
 
     @cute.jit
