@@ -54,7 +54,8 @@ def test_an_instructor_reads_the_cards_and_grades_the_question(chromium, tmp_pat
         expect.set_options(timeout=PATIENCE_SECONDS * 1000)
         page.on("dialog", lambda dialog: (alerts.append(dialog.message), dialog.dismiss()))
 
-        page.goto(f"{address}/manage_submissions/day0?token={TOKEN}")
+        page.goto(f"{address.removesuffix('formgrader')}lab?token={TOKEN}", wait_until="commit")
+        page.goto(f"{address}/manage_submissions/day0")
         row = page.locator("#main-table tr", has_text="ann")
         expect(row).to_contain_text("needs manual grading")
         expect(row).to_contain_text("<img src=x")
