@@ -46,7 +46,6 @@ def ping_pong_kernel(
     warp = cute.arch.make_warp_uniform(cute.arch.warp_idx())
     smem = SmemAllocator()
     sD = epilogue.allocate(smem)
-    # This ends in a barrier for all threads, but the ordered barriers come after it.
     storage = mainloop.allocate(smem)
     barriers = smem.allocate_array(Int64, 4)
     if cute.arch.thread_idx()[0] == 0:

@@ -50,7 +50,6 @@ def rule_examples(rng: Generator) -> Iterator[Example]:
     for name, change, hint in (
         *((x, {"strides": (4 * odd, 1)}, _BYTES) for x in "abd"),
         *((x, {"address": 8 * odd}, "Each matrix's address must be aligned too.") for x in "abd"),
-        ("a", {"strides": (1024, 8)}, "TMA needs one stride of 1."),
     ):
         yield _pair(["alignment"], hint, 2, **{name: change})
     yield _pair([], _BYTES, d={"itemsize": 4, "strides": (4 * odd, 1)})
@@ -59,6 +58,7 @@ def rule_examples(rng: Generator) -> Iterator[Example]:
     transposed = {"strides": (1, 16 * odd)}
     major = "WGMMA reads MN-major operands only if they are 16-bit. D is no operand of it."
     yield _pair([], major, a=transposed, b=transposed)
+    yield _pair(["alignment"], "TMA needs one stride of 1.", a={"strides": (1024, 8)})
     either = "Either stride may be the 1. Test the other."
     yield _pair(["alignment"], either, b={"strides": (1, 4 * odd)})
     yield _pair(["major"], major, 1, a=transposed)
