@@ -7,7 +7,8 @@ from cutecamp_tools.layouts import Layout, concatenate, from_leaves, leaves, mod
 def every_nth(a: Layout, count: int, step: int) -> Layout:
     """a(0), a(step), a(2 × step) and so on, `count` in all: `a` composed with `count:step`."""
     *others, (_, last_stride) = leaves(coalesce(a))
-    # Take what you can from each leaf in turn, and all that is left from the last. About 10 lines.
+    # `others` has the (size, stride) of every leaf but the last. Take what you can from each, and
+    # all that is left from the last. List the result's leaves in `taken`. About 10 lines.
     ### BEGIN SOLUTION
     if step == 0:
         return Layout(count, 0)
