@@ -65,7 +65,7 @@ def _judge(layout: layouts.Swizzled, columns: int, buffers: int, m_major: bool) 
     matrices = chunks[:, :, 0].transpose(1, 2, 0).reshape(-1, 8)
     if (worst := max(banks.wavefronts(matrix, 16) for matrix in matrices)) > 1:
         raise Failure(
-            f"`stmatrix` has a {worst}-way bank conflict: the eight rows of a matrix must fall in "
+            f"`stmatrix` meets {worst}-way bank conflicts: the eight rows of a matrix must fall in "
             "eight different groups of banks. Does the swizzle's B match the length of a line?",
             draw,
         )
