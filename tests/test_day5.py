@@ -62,9 +62,11 @@ def test_matrix_descriptors_are_the_compilers(tile_k, tmp_path):
     ptx = cute.compile(entry, options=options).__ptx__
     constants = {int(text) % 2**64 for text in re.findall(r"-?\b\d{19}\b", ptx)}
     descriptor = answer("matrix-descriptor", "descriptor")
-    assert constants == {
-        descriptor(0, (128, tile_k), stage, row, k16) for stage, k16 in places for row in (0, 64)
-    }
+    tile = (128, tile_k)
+    assert constants == {descriptor(0, tile, stage, 0, k16) for stage, k16 in places}
+    # The compiler reaches the second slab by adding to the low word.
+    slab = descriptor(0, tile, 0, 64, 0) - descriptor(0, tile, 0, 0, 0)
+    assert re.search(rf"add\.s32\s+\S+ \S+ {slab};", ptx)
 
 
 @pytest.mark.parametrize(("consumers", "blocks"), [(1, 2), (2, 1), (3, 1), (4, 1)])

@@ -82,7 +82,7 @@ def multicast(cluster: tuple[int, int], rank: int) -> Figure:
         for column in range(width):
             sender = row + height * column
             colour = style.ORANGE if sender == rank else "white"
-            corner = (0, top + tall * (row + column / width))
+            corner = (0.0, top + tall * (row + column / width))
             box(axes, corner, (1.0, tall / width), f"by {sender}", colour, font=9)
             colour = style.BLUE if sender == rank else "white"
             corner = (left + wide * (column + row / height), 0.05)
