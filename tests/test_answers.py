@@ -64,3 +64,9 @@ def test_a_wrong_answer_gets_its_hint(variant, monkeypatch):
 
 def test_every_exercise_has_a_wrong_answer():
     assert {variant.exercise for variant in VARIANTS if variant.hint} == set(catalog.exercises())
+
+
+def test_half_of_the_points_come_from_running_answers_on_a_cpu():
+    checks = [check for exercise in catalog.exercises().values() for check in exercise.checks]
+    executed = sum(c.points for c in checks if (c.kind, c.needs) == ("correct", "cpu"))
+    assert 2 * executed >= sum(check.points for check in checks)

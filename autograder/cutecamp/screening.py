@@ -6,7 +6,15 @@ from collections.abc import Iterator
 from cutecamp.answer import Answer, Source
 from cutecamp.errors import Failure
 
-ALWAYS_FORBIDDEN = ("answers", "cutecamp")
+ALWAYS_FORBIDDEN = (
+    "answers",
+    "cutecamp",
+    "cutecamp_kernels.linear",
+    "cutecamp_kernels._linear",
+    "cutecamp_kernels.evt.gemm",
+    "cutecamp_kernels.hopper.gemm",
+    "cutecamp_kernels.hopper.batched",
+)
 
 
 def unfinished(answer: Answer) -> str | None:

@@ -34,7 +34,7 @@ def draw_ladder(rungs: Sequence[Rung], card: str, with_own: bool = True) -> Figu
     axes.text(1, 1.01, "cuBLAS", ha="center", transform=axes.get_xaxis_transform())
     axes.set_yticks(range(len(rungs)), [rung.label for rung in rungs])
     axes.set(xlim=(0, max(1.15, axes.get_xlim()[1] * 1.06)), ylim=(-0.6, len(rungs) - 0.4))
-    axes.set_xlabel(f"speed beside cuBLAS, FP16 at 4096³ (references recorded on an {card})")
+    axes.set_xlabel(f"speed beside cuBLAS, FP16 at 4096³ unless noted (references: {card})")
     yours = "your best" if any(rung.own for rung in rungs) else "yours, once timed on a GPU"
     keys = {f"{series} reference": colour for series, colour in _COLOURS.items()}
     keys |= {yours: style.ORANGE} if with_own else {}

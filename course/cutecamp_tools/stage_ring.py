@@ -65,6 +65,6 @@ def timeline(stages: int, tiles: int = 2, k_blocks: int = 6) -> Figure:
     axes.set_xlabel("time, in K blocks")
     total = steps[-1].released + STORE
     axes.set_xticks(range(0, int(total) + 1, 2))
-    axes.set_title(f"A model with {stages} stages: done at time {total:g}", loc="left")
+    axes.set_title(f"A {stages}-stage model: done at time {total:g}", loc="left")
     figure.legend(loc="outside lower center", ncols=4, frameon=False)
     return figure

@@ -39,11 +39,13 @@ Reference = Callable[..., dict[str, Expected]]
 
 
 class Mismatch(Failure):
-    """`conclusive` says that the message already names the cause."""
+    """`conclusive` says that the message already names the cause. `wrong` marks the elements."""
 
-    def __init__(self, message: str, picture: Picture | None, conclusive: bool = False) -> None:
+    def __init__(
+        self, message: str, picture: Picture | None, conclusive: bool = False, wrong: Any = None
+    ) -> None:
         super().__init__(message, picture)
-        self.conclusive = conclusive
+        self.conclusive, self.wrong = conclusive, wrong
 
 
 def judge(call: Call, reference: Reference, runs: Any) -> None:
@@ -51,19 +53,28 @@ def judge(call: Call, reference: Reference, runs: Any) -> None:
     if not (isinstance(runs, list) and runs and all(isinstance(run, dict) for run in runs)):
         raise Failure("The answer's process sent back no outputs.")
     expected = reference(*call.inputs())
-    for number, changed in enumerate(runs):
-        try:
-            for tensor in sorted(call.tensors, key=lambda t: t.operand.role != "in"):
-                _judge_tensor(tensor, changed.get(tensor.operand.name, tensor.storage), expected)
-        except Mismatch as mismatch:
-            if number == 0:
-                raise
-            raise Mismatch(
-                f"{mismatch}\nAn earlier run on the same inputs was right, so this is a race: two "
-                "programs write one element, or a wait or a barrier is missing.",
-                mismatch.picture,
-                conclusive=True,
-            ) from None
+    first, *others = (_mismatch(call, changed, expected) for changed in runs)
+    if (mismatch := next(filter(None, [first, *others]), None)) is None:
+        return
+    if all(other and first and np.array_equal(other.wrong, first.wrong) for other in others):
+        raise mismatch
+    raise Mismatch(
+        f"{mismatch}\nAnother run on the same inputs went differently, so this is a race: two "
+        "programs write one element, or data is read before it has landed. Is a wait or a "
+        "barrier missing?",
+        mismatch.picture,
+    )
+
+
+def _mismatch(
+    call: Call, changed: dict[str, Any], expected: dict[str, Expected]
+) -> Mismatch | None:
+    try:
+        for tensor in sorted(call.tensors, key=lambda t: t.operand.role != "in"):
+            _judge_tensor(tensor, changed.get(tensor.operand.name, tensor.storage), expected)
+    except Mismatch as mismatch:
+        return mismatch
+    return None
 
 
 def _judge_tensor(tensor: Guarded, storage: Any, expected: dict[str, Expected]) -> None:
@@ -91,7 +102,7 @@ def _judge_tensor(tensor: Guarded, storage: Any, expected: dict[str, Expected]) 
         raise Mismatch(_describe_stray(tensor, stray), _picture(tensor, states, stray))
     if states.any():
         message, conclusive = _describe(name, got, expected[name], states)
-        raise Mismatch(message, _picture(tensor, states, stray), conclusive)
+        raise Mismatch(message, _picture(tensor, states, stray), conclusive, states > 0)
 
 
 def _states(tensor: Guarded, storage: Array, got: Array, expected: Expected) -> Array:

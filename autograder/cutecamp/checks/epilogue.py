@@ -14,10 +14,7 @@ CUTE_NAMES = ("mA", "mB", "mC", "mD")
 TRITON_NAMES = ("a", "b", "c", "d")
 SIDE = 8192
 FINISHED_KERNELS = (
-    "cutecamp_kernels.linear",
-    "cutecamp_kernels._linear",
     "cutecamp_kernels.evt",
-    "cutecamp_kernels.hopper.gemm",
     "cutecamp_kernels.hopper.epilogue",
 )
 

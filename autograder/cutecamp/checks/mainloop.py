@@ -17,11 +17,8 @@ from cutecamp.exercise import Check
 
 REGISTERS = 65536
 FINISHED_KERNELS = (
-    "cutecamp_kernels.linear",
-    "cutecamp_kernels._linear",
-    "cutecamp_kernels.hopper.gemm",
+    "cutecamp_kernels.evt",
     "cutecamp_kernels.hopper.plug_in",
-    "cutecamp_kernels.hopper.batched",
     "cutecamp_kernels.hopper.ping_pong",
     "cutecamp_kernels.hopper.stream_k",
     "cutecamp_kernels.hopper.mainloop.Mainloop",

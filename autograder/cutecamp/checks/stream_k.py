@@ -68,12 +68,13 @@ class StreamKCheck(KernelCheck):
 
     def run(self, attempt: Attempt) -> str:
         passed = super().run(attempt)
-        case = _cancelling(self.repeated(attempt.gpu is not None), attempt.rng)
         attempt.progress(f"{LAUNCHES} launches on one workspace")
-        gpu = attempt.gpu
+        # A GPU may well run the blocks in one order every time. The interpreter shuffles them.
+        gpu = attempt.gpu if attempt.exercise.language == "cute" else None
+        case = _cancelling(self.repeated(gpu is not None), attempt.rng)
         with (
-            attempt.session() as session,
-            gpu_lock.shared(gpu, attempt.progress) if gpu else nullcontext(),
+            attempt.session("cute" if gpu else "interpreter") as session,
+            session.during(gpu_lock.shared(gpu, attempt.progress)) if gpu else nullcontext(),
         ):
             first, *others = session.call(
                 "cutecamp.worker.tasks.stream_k:repeat",

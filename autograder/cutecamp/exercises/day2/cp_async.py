@@ -14,8 +14,7 @@ EXERCISE = Exercise(
     solution="cutecamp_kernels.ampere.gemm_cp_async",
     defines=("gemm",),
     forbidden=(
-        "cutecamp_kernels.linear",
-        "cutecamp_kernels._linear",
+        "cutecamp_kernels.evt",
         "cutecamp_kernels.hopper",
         "cutecamp_kernels.ampere.gemm_cp_async",
     ),

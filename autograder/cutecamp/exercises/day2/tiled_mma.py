@@ -157,8 +157,7 @@ EXERCISES = [
         solution="cutecamp_kernels.ampere.gemm_mma",
         defines=("gemm",),
         forbidden=(
-            "cutecamp_kernels.linear",
-            "cutecamp_kernels._linear",
+            "cutecamp_kernels.evt",
             "cutecamp_kernels.hopper",
             "cutecamp_kernels.ampere.gemm_mma",
             "cutecamp_kernels.ampere.gemm_cp_async",

@@ -178,10 +178,11 @@ EXERCISES = [
         solution="answers.day2.gemm_tma_wgmma",
         defines=("gemm",),
         forbidden=(
-            "cutecamp_kernels.linear",
-            "cutecamp_kernels._linear",
-            "cutecamp_kernels.hopper.gemm",
+            "cutecamp_kernels.evt",
             "cutecamp_kernels.hopper.mainloop.Mainloop",
+            "cutecamp_kernels.hopper.one_tile",
+            "cutecamp_kernels.hopper.ping_pong",
+            "cutecamp_kernels.hopper.stream_k",
         ),
         checks=(
             KernelCheck(

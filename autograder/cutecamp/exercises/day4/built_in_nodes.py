@@ -259,7 +259,7 @@ EXERCISES = [
         language="triton",
         solution="answers.day4.triton_bias_gelu_residual",
         defines=("gemm",),
-        forbidden=("cutecamp_kernels.evt", "cutecamp_kernels.linear", "cutecamp_kernels._linear"),
+        forbidden=("cutecamp_kernels.evt",),
         checks=(
             correct(TRITON_NAMES)(points=4),
             race_with_eager(TRITON_NAMES, 1.2, "Keep the subtiles, and call `tl.sigmoid` once."),

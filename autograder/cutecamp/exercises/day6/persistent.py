@@ -163,7 +163,7 @@ EXERCISES = [
                 points=2,
                 needs="sm80",
                 goal=0.95,
-                rung="persistent",
+                rung="persistent, Triton",
                 advice="Give the tile loop `flatten=True`, and take the tiles in bands.",
             ),
         ),

@@ -1,30 +1,61 @@
-"""Launching a Stream-K answer again and again on one workspace, and what it races against."""
+"""Launching a Stream-K answer with its workers in several orders, and what it races against.
 
-import importlib
-from contextlib import nullcontext
+Left alone, a GPU brings a tile's peers in much the same order on every launch.
+"""
+
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
+from unittest import mock
 
+import cutlass.cute as cute
 import numpy as np
 import torch
 
+from cutecamp.worker import job
 from cutecamp.worker.tasks.tensors import Arguments
 from cutecamp_kernels.hopper.gemm import gemm
+from cutecamp_kernels.hopper.workspace import WORKSPACE_TYPES
 from cutecamp_kernels.launch import CompiledEntry, TensorType
 
+_MATRICES = [TensorType(torch.float16, 2, 1, 16)] * 3
 
-def repeat(language: str, entry: str, sent: list[Any], device: str, times: int) -> list[Any]:
-    """The bits of D after each launch. The interpreter runs the programs in a new order in each."""
-    arguments = Arguments.receive(sent, device)
-    tasks = importlib.import_module(f"cutecamp.worker.tasks.{language}_entry")
-    function, d = tasks.bind(entry, arguments, tune=False), arguments.values[2]
-    outputs = []
-    for seed in range(times):
-        d.fill_(torch.nan)
-        with _in_another_order(seed) if device == "cpu" else nullcontext():
-            function(*arguments.values)
-        outputs.append(d.contiguous().view(torch.int16).cpu().numpy().copy())
-    return outputs
+
+def repeat_triton(entry: str, sent: list[Any], times: int) -> list[Any]:
+    """The bits of D after each launch in the interpreter, which shuffles the programs."""
+    from cutecamp.worker.tasks import triton_entry  # A CuTe worker does without Triton.
+    from cutecamp_tools.triton_programs import in_order
+
+    arguments = Arguments.receive(sent, "cpu")
+    function = triton_entry.bind(entry, arguments, tune=False)
+
+    def shuffled(seed: int) -> Callable[..., None]:
+        order = in_order(lambda count: np.random.default_rng(seed).permutation(count).tolist())
+        return order(function)
+
+    return _outputs(map(shuffled, range(times)), arguments)
+
+
+def repeat_cute(entry: str, sent: list[Any], times: int) -> list[Any]:
+    """The bits of D after each launch. Every other one numbers its workers backwards.
+
+    With more workers than the GPU holds, another then arrives last.
+    """
+    with job.compiling():
+        arguments = Arguments.receive(sent, "cuda")
+        kernels = [compile_entry(getattr(job.answer, entry), flip) for flip in (False, True)]
+    return _outputs((kernels[launch % 2] for launch in range(times)), arguments)
+
+
+def compile_entry(entry: Any, backwards: bool, options: str = "") -> CompiledEntry:
+    real = cute.arch.block_idx
+
+    def mirrored() -> tuple[Any, Any, Any]:
+        x, y, z = real()
+        return x, y, cute.arch.grid_dim()[2] - 1 - z
+
+    with mock.patch.object(cute.arch, "block_idx", mirrored if backwards else real):
+        return CompiledEntry(entry, [*_MATRICES, *WORKSPACE_TYPES], options)
 
 
 def whole_tiles(a: torch.Tensor, b: torch.Tensor, d: torch.Tensor, *_: torch.Tensor) -> None:
@@ -34,10 +65,13 @@ def whole_tiles(a: torch.Tensor, b: torch.Tensor, d: torch.Tensor, *_: torch.Ten
 
 @cache
 def _persistent() -> CompiledEntry:
-    return CompiledEntry(gemm, [TensorType(torch.float16, 2, 1, 16)] * 3)
+    return CompiledEntry(gemm, _MATRICES)
 
 
-def _in_another_order(seed: int) -> Any:
-    from cutecamp_tools.triton_programs import in_order  # A CuTe worker does without Triton.
-
-    return in_order(lambda count: np.random.default_rng(seed).permutation(count).tolist())
+def _outputs(launches: Iterable[Callable[..., None]], arguments: Arguments) -> list[Any]:
+    d, outputs = arguments.values[2], []
+    for launch in launches:
+        d.fill_(torch.nan)
+        launch(*arguments.values)
+        outputs.append(d.contiguous().view(torch.int16).cpu().numpy().copy())
+    return outputs
