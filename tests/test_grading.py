@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from cutecamp import calibration, catalog, fingerprint, gpu_lock, grading, ladder
+from cutecamp import calibration, catalog, content, fingerprint, gpu_lock, grading, ladder
 from cutecamp.checks.speed import SpeedCheck
 from cutecamp.errors import Failure, NotMeasured
 from cutecamp.exercise import Check, Exercise
@@ -172,3 +172,16 @@ def test_a_worker_gives_up_the_gpu_while_it_compiles():
     with Session("cute", on_gpu=False) as session, session.during(Watched(H100, print, True)):
         session.load(assemble([], source).sources)
     assert events == ["acquire", "release", "acquire", "release"]
+
+
+def test_the_record_goes_stale_with_any_kernel_behind_an_entry(tmp_path, monkeypatch):
+    shutil.copytree(
+        content.ROOT / "solutions/cutecamp_kernels", tmp_path / "solutions/cutecamp_kernels"
+    )
+    monkeypatch.setattr(content, "ROOT", tmp_path)
+    before = fingerprint.of_module("cutecamp.studies.linear")
+    with content.module_path("cutecamp_kernels.hopper.pipeline").open("a", buffering=1) as file:
+        file.write("# A remark.\n")
+        assert fingerprint.of_module("cutecamp.studies.linear") == before
+        file.write("STAGES = 2\n")
+        assert fingerprint.of_module("cutecamp.studies.linear") != before

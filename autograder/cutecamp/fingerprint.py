@@ -29,6 +29,8 @@ def of_module(name: str) -> str:
         if module not in sources and (path := content.module_path(module)):
             sources[module] = path.read_text(encoding="utf-8")
             waiting += [found for found in _imports(sources[module]) if found.startswith(_FOLLOWED)]
+        elif module == "cutecamp_kernels.linear":  # A function, which the package re-exports.
+            waiting.append("cutecamp_kernels._linear")
     return of_sources(sources[module] for module in sorted(sources))
 
 

@@ -28,9 +28,11 @@ def draw_ladder(rungs: Sequence[Rung], card: str, with_own: bool = True) -> Figu
         for place, (ratio, colour) in enumerate(drawn):
             middle = height + 0.38 * ((len(drawn) - 1) / 2 - place)
             bar = axes.barh(middle, ratio, 0.36 if with_own else 0.7, color=colour)
-            backing = {"color": "white", "pad": 0}
-            axes.bar_label(bar, [f"{ratio:.2f}×"], padding=4, fontsize=9, bbox=backing)
-    axes.axvline(1, color="black", linestyle="--", linewidth=1)
+            inside = ratio > 0.15
+            ink = "white" if inside and colour == style.BLUE else "black"
+            padding = -32 if inside else 4
+            axes.bar_label(bar, [f"{ratio:.2f}×"], padding=padding, fontsize=9, color=ink)
+    axes.axvline(1, color="black", linestyle="--", linewidth=1, zorder=0)
     axes.text(1, 1.01, "cuBLAS", ha="center", transform=axes.get_xaxis_transform())
     axes.set_yticks(range(len(rungs)), [rung.label for rung in rungs])
     axes.set(xlim=(0, max(1.15, axes.get_xlim()[1] * 1.06)), ylim=(-0.6, len(rungs) - 0.4))
