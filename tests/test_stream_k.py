@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from answers.day6 import gemm_persistent, persistent_scheduler, tile_swizzle
+from cutecamp.worker.tasks.stream_k import compile_entry
 from cutecamp_kernels.hopper import stream_k
 from cutecamp_kernels.hopper.config import GemmConfig
 from cutecamp_kernels.hopper.reordered import reordered
@@ -54,6 +55,13 @@ def test_a_workspace_for_no_blocks_is_refused():
         new_workspace(CONFIG, 0, "cpu")
 
 
+def test_the_grader_can_number_the_workers_backwards(tmp_path):
+    options = f"--gpu-arch sm_90a --keep-ptx --dump-dir {tmp_path}"
+    for backwards in (False, True):
+        ptx = compile_entry(stream_k.gemm, backwards, options).compiled.__ptx__
+        assert ("%nctaid.z" in ptx) == backwards
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("shape", SPLIT_SHAPES)
 def test_every_launch_gives_the_same_bits(shape):
@@ -67,13 +75,25 @@ def test_every_launch_gives_the_same_bits(shape):
     for run in range(30):
         d.fill_(torch.nan)
         partials.fill_(torch.nan)
-        if run % 2:  # Another kernel takes some SMs, and changes who arrives last.
+        if run % 2:  # Another kernel takes some SMs.
             with torch.cuda.stream(rival):
                 for _ in range(8):
                     torch.mm(busy[0], busy[1].T, out=busy[2])
         launch(a, b, d, partials, counters)
         assert torch.equal(d, first)
     torch.cuda.synchronize()
+
+
+@pytest.mark.gpu
+def test_the_bits_do_not_depend_on_who_arrives_last():
+    """One tile, and a second wave of workers: the highest numbered, and then the lowest."""
+    blocks = sm_count() + 8
+    (a, b, d), workspace = cancelling((72, 64, 512 * blocks)), new_workspace(CONFIG, blocks)
+    kernel()(a, b, d, *workspace)
+    first = d.clone()
+    compile_entry(stream_k.gemm, backwards=True)(a, b, d.fill_(torch.nan), *workspace)
+    assert 0 < first.abs().max() < 0.1
+    assert torch.equal(d, first)
 
 
 @pytest.mark.gpu

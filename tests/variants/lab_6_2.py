@@ -91,7 +91,7 @@ VARIANTS = [
     ),
     hopper("lab 6.1's kernel", append=LAB_6_1_WITH_A_WORKSPACE, hint="meeting.save", kind="build"),
     hopper("no reset", {"meeting.count(-counted)": "pass"}, "counter at zero"),
-    hopper("nothing saved", {"meeting.save(acc)": "pass"}, "meeting.save|exactly once", "any"),
+    hopper("nothing saved", {"meeting.save(acc)": "pass"}, "meeting.save|must save", "any"),
     hopper("a peer left out", {"range(others,": "range(others - 1,"}, "exactly once"),
     hopper(
         "split tiles stored as they are",
@@ -101,6 +101,13 @@ VARIANTS = [
         },
         "meeting.save|exactly once",
         "any",
+    ),
+    hopper(
+        "own partial first",
+        append=PLAIN_FIX_UP.replace("        meeting.load(acc, first)\n", "")
+        .replace("first + 1,", "first,")
+        .replace("meeting.add", "if worker != own:\n                meeting.add"),
+        hint="same bits",
     ),
     hopper("no shortcut, and summed upwards", append=PLAIN_FIX_UP),
 ]

@@ -1,6 +1,5 @@
 """What the Stream-K kernels share: the entry `gemm(A, B, D, partials, counters)`."""
 
-from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
@@ -53,7 +52,7 @@ class Entry:
     def reference(self, a: Array, b: Array, partials: Array, _: Array) -> dict[str, Expected]:
         counters = np.zeros(len(partials) // (2 * self.slot) * self.counters, np.int32)
         return {
-            self.names[2]: replace(product(a, b.T), explain=None),
+            self.names[2]: replace(product(a, b.T), explain=_explain),
             self.names[3]: Expected(partials, np.inf),
             self.names[4]: Expected(counters, explain=lambda *_: _NOT_RESET),
         }
@@ -61,27 +60,25 @@ class Entry:
 
 @dataclass(frozen=True, kw_only=True)
 class StreamKCheck(KernelCheck):
-    """After the cases, launches that share a workspace must give the same bits."""
+    """After the cases, launches with the workers in other orders must give the same bits."""
 
-    repeated: Callable[[bool], Case]
-    """Given whether there is a GPU, a case in which each tile has several peers."""
+    repeated: Case
+    """Each tile has several peers. For a CuTe answer, there are more blocks than SMs."""
 
     def run(self, attempt: Attempt) -> str:
         passed = super().run(attempt)
         attempt.progress(f"{LAUNCHES} launches on one workspace")
         # A GPU may well run the blocks in one order every time. The interpreter shuffles them.
         gpu = attempt.gpu if attempt.exercise.language == "cute" else None
-        case = _cancelling(self.repeated(gpu is not None), attempt.rng)
+        case = _cancelling(self.repeated, attempt.rng)
         with (
             attempt.session("cute" if gpu else "interpreter") as session,
             session.during(gpu_lock.shared(gpu, attempt.progress)) if gpu else nullcontext(),
         ):
             first, *others = session.call(
-                "cutecamp.worker.tasks.stream_k:repeat",
-                language=attempt.exercise.language,
+                f"cutecamp.worker.tasks.stream_k:repeat_{attempt.exercise.language}",
                 entry=self.entry,
                 sent=Call(case, attempt.rng).message(),
-                device="cuda" if gpu else "cpu",
                 times=LAUNCHES,
             )
         where = f"{LAUNCHES} launches on one workspace, {case.label}"
@@ -96,6 +93,15 @@ class StreamKCheck(KernelCheck):
                 "Sum the partials in an order that does not depend on who arrives last."
             )
         return f"{passed} {LAUNCHES} launches on one workspace gave the same bits."
+
+
+def _explain(got: Array, index: tuple[int, ...]) -> str | None:
+    if got[index] > 0.7 * STALE:
+        return (
+            "a slot was read before its peer had saved. Each peer must save before it arrives. "
+            "They arrive in any order, and only the counter can tell which is the last."
+        )
+    return None
 
 
 def _cancelling(case: Case, rng: np.random.Generator) -> Case:

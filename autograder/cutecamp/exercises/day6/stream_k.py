@@ -147,9 +147,7 @@ EXERCISES = [
                 entry="gemm",
                 cases=triton_cases,
                 reference=TRITON.reference,
-                repeated=lambda on_gpu: TRITON.case(
-                    "many peers", (256, 128, 4096 if on_gpu else 320), 61 if on_gpu else 9
-                ),
+                repeated=TRITON.case("many peers", (256, 128, 320), 9),
             ),
             BuildCheck(
                 points=1,
@@ -184,7 +182,7 @@ EXERCISES = [
                 entry="gemm",
                 cases=cute_cases,
                 reference=CUTE.reference,
-                repeated=lambda _: CUTE.case("many peers", (256, 512, 8192), 30),
+                repeated=CUTE.case("70 peers", (72, 64, 70 * 1024), 140),
             ),
             BuildCheck(
                 points=2,
