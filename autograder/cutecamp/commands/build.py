@@ -5,6 +5,7 @@ and nbgrader's metadata. Then nbgrader makes the released labs. Every notebook l
 The page of figures and the README's chart come from the GPU record.
 """
 
+import os
 import tempfile
 from pathlib import Path
 
@@ -55,7 +56,7 @@ def run(check_only: bool, prefix: str = "") -> int:
 
 def generate(root: Path, prefix: str = "") -> dict[Path, bytes]:
     """What each notebook under `root` should hold."""
-    wanted = {path: _dump(_clean(path)) for path in _named(root / "course", prefix)}
+    wanted = {path: _lesson(path) for path in _named(root / "course", prefix)}
     exercises = [e for e in catalog.exercises().values() if e.lab.startswith(prefix)]
     with tempfile.TemporaryDirectory() as folder:
         for lab in dict.fromkeys(exercise.lab for exercise in exercises):
@@ -84,6 +85,23 @@ def _clean(path: Path) -> NotebookNode:
         if cell.cell_type == "code":
             cell.outputs, cell.execution_count = [], None
     return notebook
+
+
+def _lesson(path: Path) -> bytes:
+    """A day's lesson has links under its title: to the start page, its lab and the next lesson."""
+    notebook, lessons = _clean(path), sorted(path.parents[1].glob("day*/*.ipynb"))
+    if path in lessons:
+        links = {
+            "Start page": "../start.ipynb",
+            f"Lab {path.name.partition('-')[0]}": f"../../exercises/{path.parent.name}/{path.name}",
+        }
+        for following in lessons[lessons.index(path) + 1 :][:1]:
+            links["Next lesson"] = os.path.relpath(following, path.parent)
+        title, *rest = notebook.cells[0].source.split("\n\n")
+        line = " · ".join(f"[{name}]({target})" for name, target in links.items())
+        body = [paragraph for paragraph in rest if not paragraph.startswith("[Start page]")]
+        notebook.cells[0].source = "\n\n".join([title, line, *body])
+    return _dump(notebook)
 
 
 def _solved(path: Path, exercises: list[Exercise]) -> bytes:
