@@ -106,7 +106,7 @@ def gemm(
     stream: CUstream,
     config: Constexpr[GemmConfig] = CONFIG,
 ) -> None:
-    if cutlass.const_expr(config.stages < 2):
+    if cutlass.const_expr(config.stages < 2):  # An `if` that is decided while tracing.
         raise ValueError("stages must be at least 2: one is filled while another is read")
     tiles_m, tiles_n = cute.ceil_div(mD.shape, (config.tile_m, config.tile_n))
     gemm_kernel(config, mA, mB, mD).launch(
