@@ -10,6 +10,7 @@ import numpy as np
 from cutecamp.checks.operands import EPSILON, Array, Call, Guarded
 from cutecamp.errors import Failure, Picture
 
+_BLOCK = 2**16
 MARGIN = 64
 """Rows or elements past the end of an output that a picture shows."""
 
@@ -108,19 +109,31 @@ def _judge_tensor(tensor: Guarded, storage: Any, expected: dict[str, Expected]) 
 def _states(tensor: Guarded, storage: Array, got: Array, expected: Expected) -> Array:
     want = expected.values
     with np.errstate(invalid="ignore", over="ignore"):
-        error = np.abs(got - want)
-        allowed: Any = 0
-        if expected.slack is not None:
-            allowed = EPSILON[tensor.operand.dtype] * np.abs(want) + expected.slack
-        bad = ~(error <= allowed)
+        bad = _beyond_tolerance(got, expected, EPSILON[tensor.operand.dtype])
         states = np.zeros(got.shape, np.int8)
         if bad.any():
             states[bad] = State.WRONG
             if expected.slack is not None:
-                states[bad & (error < 0.05 * np.sqrt(np.mean(want**2)))] = State.SLIGHTLY_OFF
+                states[bad & (np.abs(got - want) < 0.05 * np.sqrt(np.mean(want**2)))] = (
+                    State.SLIGHTLY_OFF
+                )
             states[~np.isfinite(got)] = State.NOT_FINITE
             states[tensor.inside(storage) == tensor.poison] = State.UNWRITTEN
     return states
+
+
+def _beyond_tolerance(got: Array, expected: Expected, epsilon: float) -> Array:
+    """A few rows at a time, which stay in the cache: an output can have 67 million elements."""
+    want, slack = np.broadcast_to(expected.values, got.shape), expected.slack
+    bad, rows = np.empty(got.shape, bool), max(_BLOCK * len(got) // got.size, 1)
+    for top in range(0, len(got), rows):
+        part = slice(top, top + rows)
+        allowed: Any = 0
+        if slack is not None:
+            extra = np.broadcast_to(slack, got.shape)[part] if np.ndim(slack) else slack
+            allowed = epsilon * np.abs(want[part]) + extra
+        bad[part] = ~(np.abs(got[part] - want[part]) <= allowed)
+    return bad
 
 
 def _describe(name: str, got: Array, expected: Expected, states: Array) -> tuple[str, bool]:

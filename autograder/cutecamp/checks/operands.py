@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+_DRAWN = 4_000_037
+"""A larger input repeats its values. This is a prime, so no two of its rows or tiles are alike."""
 _GUARD_ROWS = 256
 _GUARD_LIMIT = 2**21
 _BITS: dict[str, Any] = {
@@ -24,6 +26,8 @@ _BITS: dict[str, Any] = {
 }
 _POISON = {"float16": 0x7EAD, "bfloat16": 0x7FDA, "float32": 0x7FC0DEAD, "int32": 0x7EADBEED}
 EPSILON = {"float16": 2.0**-10, "bfloat16": 2.0**-7, "float32": 2.0**-23, "int32": 0.0}
+_FROM_HALF: Array = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
+"""Looking up is quicker than NumPy's conversion."""
 _E4M3 = "float8_e4m3fn"
 """For outputs only: it has no second NaN to poison an input with."""
 _BITS[_E4M3], _POISON[_E4M3], EPSILON[_E4M3] = np.int8, 0x7F, 2.0**-4
@@ -70,10 +74,12 @@ class Guarded:
         self.poison = _POISON[operand.dtype] + (operand.role == "in")
         self.storage = np.full(self.span + 2 * self.offset, self.poison, _BITS[operand.dtype])
         if operand.role != "out":
-            values = operand.values
-            if values is None:
-                values = rng.standard_normal(shape, dtype=np.float32)
-            self.inside(self.storage)[...] = _to_bits(values, operand.dtype)
+            if operand.values is None:
+                drawn = rng.standard_normal(min(math.prod(shape), _DRAWN), dtype=np.float32)
+                bits = np.resize(_to_bits(drawn, operand.dtype), shape)
+            else:
+                bits = _to_bits(operand.values, operand.dtype)
+            self.inside(self.storage)[...] = bits
 
     def inside(self, storage: Array) -> Array:
         """The operand's own elements, as a view of this or another storage of the same size."""
@@ -86,8 +92,9 @@ class Guarded:
             return (bits.astype(np.int32) << 16).view(np.float32)
         if self.operand.dtype == _E4M3:
             return _from_e4m3(bits)
-        typed = bits.view(self.operand.dtype)
-        return typed.astype(np.float32) if self.operand.dtype == "float16" else typed
+        if self.operand.dtype == "float16":
+            return _FROM_HALF[bits.view(np.uint16)]
+        return bits.view(self.operand.dtype)
 
     def message(self) -> dict[str, Any]:
         """What `cutecamp.worker.tasks.tensors.Buffer` receives."""
