@@ -65,7 +65,7 @@ class StagedEpilogue:
             ### END SOLUTION
 
     def store_tail(self) -> None:
-        # The block is about to exit, and give up its shared memory. 1 line.
+        # The block is about to exit, and give up its shared memory. 1 line, for every thread.
         ### BEGIN SOLUTION
         cute.arch.cp_async_bulk_wait_group(0, read=True)
         ### END SOLUTION
