@@ -57,9 +57,11 @@ def swizzle_sliders(layout: Any, itemsize: int = 4, width: int = 4) -> Any:
 
     layout = plain(layout)
     columns = min(_vector_starts(layout, itemsize, width).shape[1], MAX_COLUMNS)
+    whole = max(width // itemsize, 1).bit_length() - 1  # The least M that keeps an access together.
+    ranges = ("B", 0, 5), ("M", whole, 5), ("S", 3, 7), ("column", 0, columns - 1)
     sliders = [
         ipywidgets.IntSlider(value, 0, most, description=name, continuous_update=False)
-        for name, value, most in (("B", 0, 5), ("M", 0, 5), ("S", 3, 7), ("column", 0, columns - 1))
+        for name, value, most in ranges
     ]
     message, picture = ipywidgets.Label(), ipywidgets.Image(format="png")
 
