@@ -37,6 +37,25 @@ def test_every_form_reads_as_the_clean_one(tmp_path, data):
     assert read(tmp_path, data) == [Student(i, first or None, last) for i, first, last in ROWS]
 
 
+@pytest.mark.parametrize(
+    "data",
+    [
+        'Student,ID,SIS Login ID\n    Points Possible,,\n"Lee, Ann",5120,007',
+        'Last Name,Username,Student ID\n"Lee, Ann",007,',
+        'Surname,ID number\n"Lee, Ann",007',
+        'sep=;\nid;name\n="007";Lee, Ann',
+        'id, name\n007, "Lee, Ann"',
+    ],
+    ids=["canvas", "blackboard", "moodle", "excel", "typed"],
+)
+def test_other_programs_exports(tmp_path, data):
+    assert read(tmp_path, data) == [Student("007", last_name="Lee, Ann")]
+
+
+def test_a_name_beside_a_surname_is_the_first_name(tmp_path):
+    assert read(tmp_path, "id,Name,Surname\nann,Ann,Lee") == [Student("ann", "Ann", "Lee")]
+
+
 def test_a_western_spreadsheets_plain_csv(tmp_path):
     data = "id;name\nana;Conceição Müller".encode("cp1252")
     assert read(tmp_path, data) == [Student("ana", last_name="Conceição Müller")]
@@ -52,6 +71,7 @@ def test_an_unsafe_id_is_refused_with_its_row(tmp_path, name):
     ("data", "cause"),
     [
         ("id\nann\n\nAnn", "row 4: the id 'Ann' duplicates row 2"),
+        ('id,name\nann,"Ann\nbob,Bob\n', "row 2: a quotation mark is not closed"),
         ("id,name\n", "no students"),
         ("ann,Ann\nbob,Bob", "no header row"),
         (b"PK\x03\x04", "Save the spreadsheet as CSV"),

@@ -63,6 +63,7 @@ def test_a_split_helpers_cell():
         [TEST, ANSWER, ANSWER],
         [ANSWER, code(f"%%answer {ID}\nraise NotImplementedError()", MARKED)],
         [code(BODY, MARKED)],
+        [ANSWER, {"cell_type": "code", "source": None, "metadata": None}],
         [code(f"%%answer triton-matmull\n{BODY}", MARKED)],
         [code(ANSWER["source"].replace("\n", "\r\n"))],
         [code(f"# Mine.\n%%time\n%%answer {ID}\n!pip list\n{BODY}\n%timeit matmul\nx = !ls")],

@@ -35,9 +35,8 @@ class Syllabus:
         return {name for name, change in self.changes.items() if change.get("drop")}
 
     def rules_of(self, exercise_id: str) -> str:
-        """Changes if the same answer could get another verdict. Points are no part of a verdict."""
-        is_own = any(exercise.id == exercise_id for exercise in self.own)
-        return f"{self.changes.get(exercise_id, {}).get('mark')} {self.own_digest * is_own}"
+        """Changes with the definition of an instructor's own exercise."""
+        return self.own_digest * any(exercise.id == exercise_id for exercise in self.own)
 
     def apply(self, exercises: list[Exercise]) -> list[Exercise]:
         everything = [*exercises, *self.own]

@@ -1,13 +1,18 @@
 """What a course folder's `nbgrader_config.py` adds to nbgrader's defaults."""
 
+import json
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
+import nbformat
 from nbformat import NotebookNode
-from nbgrader.api import Comment, Grade, MissingEntry, Notebook
+from nbgrader.api import Comment, Grade, Gradebook, MissingEntry, Notebook, SubmittedNotebook
 from nbgrader.preprocessors import NbGraderPreprocessor, SaveCells
 from traitlets.config import Config
 
 from cutecamp import catalog
+from cutecamp.cohort import autograde
 from cutecamp.errors import InputError
 from cutecamp.notebook import cells, marking, nbgrader_glue
 from cutecamp.notebook.nbgrader_glue import Resources
@@ -22,6 +27,7 @@ def configure(config: Config, config_file: str) -> None:
     config.CourseDirectory.root = str(root)
     config.CourseDirectory.source_directory = "source"
     config.CourseDirectory.release_directory = "release"
+    autograde.configure(config)
     steps = config.GenerateAssignment.preprocessors
     config.GenerateAssignment.preprocessors = [
         ApplySyllabus,
@@ -36,8 +42,7 @@ class ApplySyllabus(NbGraderPreprocessor):
         name = f"{resources['nbgrader']['notebook']}.ipynb"
         catalog.follow(Path(self.config.CourseDirectory.root, SYLLABUS))  # formgrader lives long.
         for exercise_id in catalog.changes().dropped.intersection(marking.exercise_ids(nb)):
-            first, _, last = map(nb.cells.index, marking.cells_of(nb, exercise_id, name))
-            del nb.cells[first : last + 1]
+            marking.remove(nb, exercise_id, name)
         for exercise_id in marking.exercise_ids(nb):
             answer = marking.mark(nb, catalog.exercise(exercise_id), name)
             if "BEGIN SOLUTION" not in answer.source:
@@ -68,16 +73,8 @@ class SaveCellsKeepingGrades(SaveCells):
         super()._create_notebook(nb)
 
     def _remove_cells(self, notebook: Notebook) -> None:
-        graded = [*notebook.grade_cells, *notebook.solution_cells, *notebook.task_cells]
-        gone = [cell for cell in graded if cell.name not in self.new_source_cells]
-        for cell in gone:
-            by_hand = [g for g in cell.grades if g.manual_score is not None or g.extra_credit]
-            by_hand += [comment for comment in cell.comments if comment.manual_comment]
-            if by_hand:
-                raise InputError(
-                    f"`{cell.name}` can't be dropped: it has a manual grade or comment for "
-                    f"{by_hand[0].student.id}. Clear that in formgrader first."
-                )
+        gone = [cell for cell in _graded_cells(notebook) if cell.name not in self.new_source_cells]
+        _protect_manual_work(gone)
         rows = [row for cell in gone for row in (*cell.grades, *cell.comments, cell)]
         rows += [cell for cell in notebook.source_cells if cell.name not in self.new_source_cells]
         for row in rows:
@@ -101,3 +98,41 @@ class SaveCellsKeepingGrades(SaveCells):
                         for row in rows
                     )
                     book.db.commit()
+
+
+def match_labs(book: Gradebook, assignment: str, source: Path) -> None:
+    """Nor will nbgrader add or remove a notebook once there are submissions, so this goes first."""
+    graded = next((a for a in book.assignments if a.name == assignment and a.submissions), None)
+    if graded is None:
+        return
+    paths = {path.stem: path for path in source.glob("[!.]*.ipynb")}
+    for notebook in list(graded.notebooks):
+        if paths.pop(notebook.name, None) is None:
+            _protect_manual_work(_graded_cells(notebook))
+            book.remove_notebook(notebook.name, assignment)
+    for name, path in paths.items():
+        try:
+            kernel = nbformat.read(path, as_version=4).metadata.get("kernelspec", {})
+        except ValueError as error:
+            raise InputError(f"{path} is not a notebook ({error}).") from None
+        notebook = book.add_notebook(name, assignment, kernelspec=json.dumps(kernel))
+        book.db.add_all(
+            SubmittedNotebook(notebook_id=notebook.id, assignment_id=submission.id)
+            for submission in graded.submissions
+        )
+        book.db.commit()
+
+
+def _graded_cells(notebook: Notebook) -> list[Any]:
+    return [*notebook.grade_cells, *notebook.solution_cells, *notebook.task_cells]
+
+
+def _protect_manual_work(gone: Iterable[Any]) -> None:
+    for cell in gone:
+        by_hand = [g for g in cell.grades if g.manual_score is not None or g.extra_credit]
+        by_hand += [comment for comment in cell.comments if comment.manual_comment]
+        if by_hand:
+            raise InputError(
+                f"`{cell.name}` can't be dropped: it has a manual grade or comment for "
+                f"{by_hand[0].student.id}. Clear that in formgrader first."
+            )

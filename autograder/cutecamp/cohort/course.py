@@ -17,12 +17,13 @@ from traitlets.config import Config, PyFileConfigLoader
 
 from cutecamp import catalog, content, files, syllabus
 from cutecamp.cohort import questions
-from cutecamp.cohort.config import SYLLABUS
+from cutecamp.cohort.config import SYLLABUS, match_labs
 from cutecamp.errors import InputError
 
 FORMAT_VERSION = 1
 CONFIG_FILE = "nbgrader_config.py"
 _STATE = ".cutecamp-cohort"
+_LOCKED = "database is locked"
 
 _CONFIG = '''"""Any of nbgrader's settings may follow these."""
 
@@ -107,10 +108,21 @@ class Course:
     def exchange(self) -> Path:
         return Path(self.config.Exchange.get("root", "/usr/local/share/nbgrader/exchange"))
 
-    def gradebook(self) -> Gradebook:
+    @contextmanager
+    def gradebook(self) -> Iterator[Gradebook]:
         # nbgrader links a new submission's rows before it adds them, and SQLAlchemy remarks on it.
         warnings.filterwarnings("ignore", "Object of type .* not in session")
-        return Gradebook(self.folders.db_url, self.folders.course_id)
+        logging.getLogger("tornado.application").addFilter(_is_news)  # nbgrader's logger.
+        try:
+            with Gradebook(self.folders.db_url, self.folders.course_id) as book:
+                yield book
+        except Exception as error:  # nbgrader wraps the database's errors in several of its own.
+            if _LOCKED not in str(error):
+                raise
+            raise InputError(
+                "Another program has locked the gradebook. Nothing is lost: let it finish, or "
+                "close it, and run this again."
+            ) from None
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -137,6 +149,7 @@ class Course:
         for path in sorted(self.path("source", assignment).glob("*.ipynb")):
             digest.update(path.name.encode() + path.read_bytes())
         digest.update((self.root / SYLLABUS / syllabus.SETTINGS).read_bytes())
+        digest.update(catalog.changes().own_digest.encode())
         is_there = self.path("release", assignment).is_dir()
         if is_there and self.remembered(assignment).get("generated") == digest.hexdigest():
             return
@@ -145,11 +158,18 @@ class Course:
         converter = GenerateAssignment(coursedir=folders, config=self.config, force=True)
         converter.log = logging.Logger("nbgrader", logging.ERROR)
         converter.log.addHandler(errors := _Errors())
-        try:
-            converter.start()
-        except NbGraderException as error:
-            raise InputError(f"Can't generate {assignment}: {errors.cause or error}") from None
+        with self.gradebook() as book:
+            match_labs(book, assignment, self.path("source", assignment))
+            try:
+                converter.start()
+            except NbGraderException as error:
+                raise InputError(f"Can't generate {assignment}: {errors.cause or error}") from None
         self.remember(assignment, generated=digest.hexdigest())
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """A locked gradebook is reported once, without a traceback."""
+    return _LOCKED not in record.getMessage()
 
 
 class _Errors(logging.Handler):
@@ -158,6 +178,8 @@ class _Errors(logging.Handler):
     cause = ""
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.getMessage().startswith(("Traceback", "Cannot")):
+        if _LOCKED in record.getMessage():
+            self.cause = _LOCKED
+        elif record.getMessage().startswith(("Traceback", "Cannot")):
             last = record.getMessage().strip().splitlines()[-1]
             self.cause = self.cause or last.removeprefix("cutecamp.errors.InputError: ")

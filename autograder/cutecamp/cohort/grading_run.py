@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from nbgrader.api import Gradebook
+from nbgrader.api import Grade, Gradebook
 
 from cutecamp.cohort import executors, pages
 from cutecamp.cohort.config import SYLLABUS
@@ -72,6 +72,11 @@ class GradingRun:
             self._report.add(job.student, results)
             where = f"[{number}/{len(waiting)}] {job.student} {job.assignment}"
             print(f"{where}: {_points(results)}", flush=True)
+        for grade in self._book.db.query(Grade).filter(
+            Grade.manual_score.is_not(None), Grade.needs_manual_grade
+        ):
+            where = f"{grade.student.id}/{grade.assignment.name}: `{grade.name}`"
+            self._flag(f"{where} has changed since you graded it. Your grade stands; look again.")
         write_if_changed(self._course.root / REPORT, self._report.html().encode())
         print(f"The workers took {seconds / 60:.1f} minutes. See {self._course.root / REPORT}.")
         return int(self._failed)
@@ -79,11 +84,17 @@ class GradingRun:
     def _find(self) -> list[Place]:
         submitted = self._course.root / self._course.folders.submitted_directory
         roster, known = {student.id for student in self._book.students}, self._course.assignments
+        alike = {name.casefold().lstrip("0"): name for name in roster}
         places = []
+        for path in sorted(filter(Path.is_file, submitted.glob("[!.]*"))):
+            self._flag(f"{path.name} is not in a folder STUDENT/dayN; not graded.")
         for path in sorted(submitted.glob("[!.]*/[!.]*")):
             student, assignment = place = path.parent.name, path.name
             if not (path.is_dir() and assignment in known and SAFE_ID.fullmatch(student)):
                 self._flag(f"{student}/{assignment} is not a folder STUDENT/dayN; not graded.")
+                continue
+            if student not in roster and (meant := alike.get(student.casefold().lstrip("0"))):
+                self._flag(f"{student}/{assignment} is not graded. If it is {meant}'s, rename it.")
                 continue
             if student not in roster:
                 self._flag(f"{student} was not on the roster, and has been added.")
@@ -96,7 +107,7 @@ class GradingRun:
         return places
 
     def _open(self, place: Place) -> tuple[Handin, Verdicts]:
-        handin = Handin.read(self._course, *place)
+        handin = Handin.read(self._course.folders, *place)
         exercises = self._publishers[handin.assignment].exercises
         answers = {e.id: cells.answer(handin.notebooks, e.id) for e in exercises}
         path = self._course.state / "verdicts" / handin.student / f"{handin.assignment}.json"

@@ -1,12 +1,13 @@
 """What one learner handed in for one day."""
 
 import datetime
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from nbgrader.coursedir import CourseDirectory
 from nbgrader.utils import parse_utc
 
-from cutecamp.cohort.course import Course
 from cutecamp.errors import InputError
 from cutecamp.notebook import cells
 from cutecamp.workspace import notebooks_in
@@ -14,6 +15,10 @@ from cutecamp.workspace import notebooks_in
 MAX_NOTEBOOKS = 30
 STAMPS = ("timestamp.txt", "submission_secret.txt")
 """What nbgrader's exchange adds to a submission, and looks for beside its feedback."""
+_RENAMED = re.compile(r"\.ipynb(\.json|\.txt)?$", re.IGNORECASE)
+"""A browser or a mail program may add an ending."""
+_EXPORTS = (".py", ".html", ".pdf", ".docx", ".zip", ".gz", ".tgz", ".tar", ".rar", ".7z")
+"""What a learner may hand in by mistake for a notebook."""
 
 
 @dataclass
@@ -27,13 +32,17 @@ class Handin:
     timestamp: datetime.datetime | None = None
 
     @classmethod
-    def read(cls, course: Course, student: str, assignment: str) -> "Handin":
-        handin, folder = cls(student, assignment), course.path("submitted", assignment, student)
+    def read(cls, folders: CourseDirectory, student: str, assignment: str) -> "Handin":
+        handin = cls(student, assignment)
+        folder = Path(folders.format_path(folders.submitted_directory, student, assignment))
+        release = Path(folders.format_path(folders.release_directory, ".", assignment))
         paths = [p for p in notebooks_in(folder) if not p.stem.endswith("-checkpoint")]
-        own = {path.name for path in course.path("release", assignment).glob("*.ipynb")}
+        others = sorted(set(folder.glob("[!.]*")) - set(folder.glob("*.ipynb")))
+        paths += [path for path in others if _RENAMED.search(path.name)]
+        own = {path.name for path in release.glob("*.ipynb")}
         paths.sort(key=lambda path: path.name not in own)
         for number, path in enumerate(paths):
-            name = path.relative_to(folder).as_posix().encode(errors="replace").decode()
+            name = _name(path, folder)
             try:
                 if number >= MAX_NOTEBOOKS:
                     raise InputError(f"{name} is past the limit of {MAX_NOTEBOOKS} notebooks.")
@@ -42,6 +51,9 @@ class Handin:
                 handin.notebooks.append(cells.read(path, name))
             except InputError as error:
                 handin.problems.append(str(error))
+        if unread := [_name(p, folder) for p in others if p.suffix.lower() in _EXPORTS]:
+            names = ", ".join(unread[:MAX_NOTEBOOKS])
+            handin.problems.append(f"Only notebooks are graded, so not {names}.")
         if not paths:
             handin.problems.append("There is no notebook in this submission.")
         handin._read_stamps(folder)
@@ -57,6 +69,10 @@ class Handin:
         except (ValueError, OverflowError):
             del self.stamps[STAMPS[0]]
             self.problems.append(f"{STAMPS[0]} holds no date, so no late penalty can apply.")
+
+
+def _name(path: Path, folder: Path) -> str:
+    return path.relative_to(folder).as_posix().encode(errors="replace").decode()
 
 
 def _is_own_file(path: Path, folder: Path) -> bool:

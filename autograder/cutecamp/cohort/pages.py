@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from html import escape
+from html import escape, unescape
 
 from nbgrader.api import Grade, SubmittedNotebook
 
@@ -17,7 +17,7 @@ COMMON_FAILURES = 3
 _STYLE = (
     "body{font-family:sans-serif;max-width:62em;margin:2em auto;padding:0 1em;line-height:1.5}"
     "table{border-collapse:collapse}td,th{border-bottom:1px solid #ccc;padding:.25em .8em;"
-    "text-align:left;vertical-align:top}.cutecamp-card{margin:1em 0}"
+    "text-align:left;vertical-align:top}.cutecamp-card{margin:1em 0}img{max-width:100%}"
     "blockquote{white-space:pre-wrap;border-left:3px solid #ccc;margin:1em 0;padding-left:1em}"
 )
 
@@ -43,8 +43,7 @@ def feedback(
     comments = {c.name.removesuffix(cells.ANSWER_SUFFIX): c.manual_comment for c in entry.comments}
     cards = {result.exercise.id: card.html(result) for result in results}
     for key in dict.fromkeys([*cards, *sorted(grades)]):
-        reply = written.get(key, "No reply.").replace("&lt;", "<")
-        parts.append(cards.get(key) or f"<blockquote>{escape(reply)}</blockquote>")
+        parts.append(cards.get(key) or _reply(written.get(key, "No reply.")))
         if not _is_open(grade := grades[key]):
             parts.append(f"<p>Your instructor gave this <b>{score_of(grade):g}</b> points.</p>")
         elif grade.auto_score is None:
@@ -107,6 +106,12 @@ class Report:
 
 def _is_open(grade: Grade) -> bool:
     return grade.manual_score is None
+
+
+def _reply(markdown: str) -> str:
+    picture = rf"!\[[^\[\]]*\]\(({cells.PICTURE.pattern})\)"
+    text = re.sub(picture, r"<img alt='Your picture' src='\1'>", escape(unescape(markdown)))
+    return f"<blockquote>{text}</blockquote>"
 
 
 def _gist(verdict: Verdict) -> str:

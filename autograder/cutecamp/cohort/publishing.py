@@ -49,7 +49,8 @@ class Publisher:
             notebook = rebuild(copy.deepcopy(master), entry.name, handin.notebooks)
             _show_results(notebook, by_id)
             written = _written_answers(notebook, master)
-            _record(entry, by_id, written)
+            path = self._course.path("autograded", handin.assignment, handin.student)
+            _record(entry, by_id, written, _edited(path / f"{entry.name}.ipynb", notebook))
             self._penalize(entry, handin.student, submission.total_seconds_late)
             autograded[f"{entry.name}.ipynb"] = json.dumps(notebook, indent=1).encode()
             own = [by_id[name] for name in marking.exercise_ids(master)]
@@ -60,6 +61,9 @@ class Publisher:
             folder = self._course.path(step, handin.assignment, handin.student)
             for name, data in contents.items():
                 write_if_changed(folder / name, data)
+            for path in folder.glob("*.html" if step == "feedback" else "*.ipynb"):
+                if path.name not in contents:  # Of a lab that has been dropped.
+                    path.unlink()
 
     def _penalize(self, entry: SubmittedNotebook, student: str, seconds_late: float) -> None:
         penalty = None
@@ -96,7 +100,24 @@ def _written_answers(notebook: NotebookNode, master: NotebookNode) -> dict[str, 
     }
 
 
-def _record(entry: SubmittedNotebook, results: dict[str, Result], written: dict[str, str]) -> None:
+def _edited(path: Path, notebook: NotebookNode) -> set[str]:
+    """The ids of the answers that differ from those in the autograded notebook at `path`."""
+    try:
+        before = {
+            cells.grade_id(c): cells.text_of(c) for c in json.loads(path.read_bytes())["cells"]
+        }
+    except (OSError, ValueError):
+        return set()
+    return {
+        name.removesuffix(cells.ANSWER_SUFFIX)
+        for cell in notebook.cells
+        if before.get(name := cells.grade_id(cell), cell.source) != cell.source
+    }
+
+
+def _record(
+    entry: SubmittedNotebook, results: dict[str, Result], written: dict[str, str], edited: set[str]
+) -> None:
     for grade in entry.grades:
         score: float | None
         if result := results.get(grade.name):
@@ -104,7 +125,8 @@ def _record(entry: SubmittedNotebook, results: dict[str, Result], written: dict[
         else:
             wants_review = grade.name in written or grade.cell.type == "TaskCell"
             score = None if wants_review else 0.0
-        changed, by_hand = grade.auto_score != score, grade.manual_score is not None
+        changed = grade.auto_score != score or grade.name in edited
+        by_hand = grade.manual_score is not None
         grade.auto_score = score
         if changed or not by_hand:  # A manual grade is looked at again only if its basis moved.
             grade.needs_manual_grade = wants_review or by_hand

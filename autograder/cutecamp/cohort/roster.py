@@ -14,9 +14,15 @@ MAX_BYTES = 10 * 2**20
 SAFE_ID = re.compile(r"\w([\w.@-]{0,62}\w)?")
 """A folder name on any system, with no `+`, which the exchange uses as a separator."""
 _HEADERS = {
-    "id": ("studentid", "username", "userid", "id", "login", "user", "学号"),
+    "id": (
+        *("studentid", "username", "sisloginid", "userid", "idnumber"),
+        *("id", "login", "user", "学号"),
+    ),
     "first_name": ("firstname", "givenname", "first"),
-    "last_name": ("lastname", "surname", "familyname", "last", "name", "fullname", "姓名"),
+    "last_name": (
+        *("lastname", "surname", "familyname", "last"),
+        *("name", "fullname", "studentname", "student", "姓名"),
+    ),
     "email": ("email", "emailaddress", "mail", "邮箱"),
 }
 """Lower case, letters only, the preferred first. A whole name is kept as the last name."""
@@ -38,7 +44,11 @@ def read(path: Path) -> list[Student]:
     for number, row in rows:
         fields = {name: row[i] if i < len(row) else "" for name, i in columns.items()}
         name = fields.pop("id")
-        if not SAFE_ID.fullmatch(name):
+        if not name and "Points Possible" in row:  # Canvas has this under its header.
+            continue
+        if any(re.search(r"[\r\n]", value) for value in fields.values()):
+            faults.append(f"row {number}: a quotation mark is not closed, and takes in other rows")
+        elif not SAFE_ID.fullmatch(name):
             rule = "letters, digits and _, with . @ or - between them, and at most 64"
             faults.append(f"row {number}: the id {name!r} is not safe as a folder name ({rule})")
         elif seen.setdefault(name.casefold(), number) != number:
@@ -80,12 +90,14 @@ def _table(path: Path, text: str) -> tuple[dict[str, int], list[tuple[int, list[
     tables = []
     for delimiter in ",;\t":
         try:
-            parsed = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
-            rows = [(n, [cell.strip() for cell in row]) for n, row in enumerate(parsed, 1)]
+            parsed = csv.reader(
+                io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
+            )
+            rows = [(n, list(map(_value, row))) for n, row in enumerate(parsed, 1)]
         except csv.Error:
             continue
         for number, row in rows[:50]:
-            if "id" in (columns := _columns(row)):
+            if "id" in (columns := _columns(row, [cells for _, cells in rows[number:]])):
                 tables.append((columns, [item for item in rows[number:] if any(item[1])]))
                 break
     if not tables:
@@ -95,10 +107,18 @@ def _table(path: Path, text: str) -> tuple[dict[str, int], list[tuple[int, list[
     return max(tables, key=lambda table: len(table[0]))
 
 
-def _columns(row: list[str]) -> dict[str, int]:
-    titles = [re.sub(r"[\W_]", "", cell.casefold()) for cell in row]
+def _value(cell: str) -> str:
+    """`="007"` is how an export stops a spreadsheet from dropping the zeros."""
+    return re.sub(r'^="(\d+)"$', r"\1", cell.strip())
+
+
+def _columns(header: list[str], below: list[list[str]]) -> dict[str, int]:
+    """Of the columns that could hold a field, the most preferred that is not empty."""
+    titles = [re.sub(r"[\W_]", "", cell.casefold()) for cell in header]
+    if "surname" in titles and not set(titles) & set(_HEADERS["first_name"]):
+        titles = ["firstname" if title == "name" else title for title in titles]
     return {
-        field: titles.index(found[0])
+        field: max(found, key=lambda i: any(row[i] for row in below if i < len(row)))
         for field, names in _HEADERS.items()
-        if (found := [name for name in names if name in titles])
+        if (found := [titles.index(name) for name in names if name in titles])
     }

@@ -8,7 +8,7 @@ from typing import Any
 
 from cutecamp import catalog, files, grading
 from cutecamp.answer import Answer
-from cutecamp.exercise import Exercise, Kind
+from cutecamp.exercise import Check, Exercise, Kind
 from cutecamp.machine import Needs, installed_version
 from cutecamp.results import Result, Verdict
 
@@ -28,8 +28,10 @@ class Verdicts:
 
     def saved(self, exercise_id: str) -> Saved:
         entry = self._stored.get(exercise_id, {})
-        is_current = entry.get("key") == key(exercise_id, self.answers[exercise_id])
-        return dict(entry["checks"]) if is_current else {}
+        if entry.get("key") != key(exercise_id, self.answers[exercise_id]):
+            return {}
+        marks = {check.kind: _mark(check) for check in catalog.exercise(exercise_id).checks}
+        return {kind: v for kind, v in entry["checks"].items() if v.get("mark") == marks.get(kind)}
 
     def results(self) -> list[Result]:
         return [
@@ -62,7 +64,7 @@ def key(exercise_id: str, answer: Answer) -> str:
 def save(verdicts: Iterable[Verdict]) -> Saved:
     return {
         verdict.check.kind: {name: getattr(verdict, name) for name in _KEPT}
-        | {"png": base64.b64encode(_png(verdict)).decode()}
+        | {"png": base64.b64encode(_png(verdict)).decode(), "mark": _mark(verdict.check)}
         for verdict in verdicts
     }
 
@@ -77,6 +79,11 @@ def restore(exercise: Exercise, saved: Saved) -> dict[Kind, Verdict]:
         for check in exercise.checks
         if check.kind in saved
     }
+
+
+def _mark(check: Check) -> float | None:
+    """The instructor's pass mark. A new one voids the verdict on speed, and no other."""
+    return getattr(check, "fixed_mark", None)
 
 
 def _png(verdict: Verdict) -> bytes:

@@ -17,6 +17,12 @@ app = typer.Typer(help="For instructors: run a class in an nbgrader folder.", no
 Folder = Annotated[Path, Argument(metavar="DIR", help="The course folder.")]
 
 
+@app.callback()
+def _start_quickly() -> None:
+    # Half of nbgrader's import time goes to a grammar for IRIs, which jsonschema can do without.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+
+
 @app.command()
 def init(
     folder: Folder,
@@ -38,7 +44,8 @@ def init(
             book.update_or_create_student(student.id, **fields)
         for assignment in course.assignments:
             course.generate(assignment)
-    print(f"{course.root}: {len(students)} students; {', '.join(course.assignments)}.")
+    count = f"{len(students)} students, such as `{students[0].id}`"
+    print(f"{course.root}: {count}; {', '.join(course.assignments)}.")
     print(f"Next: cutecamp cohort release {folder} {course.assignments[0]}")
 
 

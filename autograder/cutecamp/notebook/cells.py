@@ -18,6 +18,7 @@ MAX_CELLS = 2000
 MAX_GRADED_CHARACTERS = 500_000
 ANSWER_SUFFIX = "-answer"
 """An answer cell's nbgrader id is the exercise's id and this."""
+PICTURE = re.compile(r"data:image/(?:png|jpeg|gif|webp);base64,[A-Za-z0-9+/=]+")
 _MAX_PIECES = 8
 """Plain cells after a graded one that may be parts of it."""
 _MAGIC = re.compile(r"(?:[ \t]*(?:[#%!].*)?\n)*?[ \t]*%%(answer|helpers)\b([^\n]*)\n?")
@@ -105,7 +106,7 @@ def parse(cells: Sequence[Mapping[str, Any]], name: str = "") -> Submission:
     submission.helpers = [splits.rejoin(b.body, b.following, lacking, known) for b in helpers]
     for cell in cells:
         if cell["cell_type"] != "code":
-            submission.prose.append((grade_id(cell) or str(cell.get("id")), text_of(cell)))
+            submission.prose.append((grade_id(cell) or str(cell.get("id")), _prose(cell)))
     return submission
 
 
@@ -125,11 +126,24 @@ def read(path: Path, name: str = "") -> Submission:
 
 def text_of(cell: Mapping[str, Any]) -> str:
     """JSON can hold half of a surrogate pair, which nothing could then write."""
-    return "".join(cell["source"]).replace("\r\n", "\n").encode(errors="replace").decode()
+    return "".join(cell["source"] or "").replace("\r\n", "\n").encode(errors="replace").decode()
 
 
 def grade_id(cell: Mapping[str, Any]) -> str:
-    return str(cell.get("metadata", {}).get("nbgrader", {}).get("grade_id", ""))
+    return str(((cell.get("metadata") or {}).get("nbgrader") or {}).get("grade_id", ""))
+
+
+def _prose(cell: Mapping[str, Any]) -> str:
+    """With its pasted pictures in the text itself, so that they go wherever the text does."""
+    attached = dict(cell.get("attachments") or {})
+
+    def inline(link: re.Match[str]) -> str:
+        for kind, data in attached.pop(link[1], {}).items():  # Each once, which bounds the size.
+            if PICTURE.fullmatch(address := f"data:{kind};base64,{''.join(''.join(data).split())}"):
+                return f"]({address}"
+        return "](missing"
+
+    return re.sub(r"\]\(attachment:([^)\s]*)", inline, text_of(cell))
 
 
 def _blocks(cells: Sequence[Mapping[str, Any]]) -> list[_Block]:

@@ -8,7 +8,7 @@ from nbformat import NotebookNode
 from cutecamp.errors import InputError
 from cutecamp.exercise import Exercise
 from cutecamp.machine import HARDWARE
-from cutecamp.notebook.cells import ANSWER_SUFFIX
+from cutecamp.notebook.cells import ANSWER_SUFFIX, grade_id
 
 _HEADING = re.compile(r"<!-- exercise (\S+) -->")
 
@@ -40,6 +40,26 @@ def mark(notebook: NotebookNode, exercise: Exercise, name: str) -> NotebookNode:
     give_role(answer, exercise.id + ANSWER_SUFFIX, solution=True)
     give_role(test, exercise.id, solution=False, points=exercise.points)
     return answer
+
+
+def remove(notebook: NotebookNode, exercise_id: str, name: str) -> None:
+    """Take out the exercise's section, and any later cell that runs its answer."""
+    title, _, test = cells_of(notebook, exercise_id, name)
+    first, end = notebook.cells.index(title), notebook.cells.index(test) + 1
+    while end < len(notebook.cells) and not _ends_section(notebook.cells[end]):
+        end += 1
+    uses = re.compile(rf"%%worker\b.* {re.escape(exercise_id)}(\s|$)")
+    notebook.cells = [
+        cell
+        for position, cell in enumerate(notebook.cells)
+        if cell.source.startswith("%%helpers")
+        or not (first <= position < end or uses.match(cell.source))
+    ]
+
+
+def _ends_section(cell: NotebookNode) -> bool:
+    is_heading = cell.cell_type == "markdown" and cell.source.startswith("#")
+    return bool(is_heading or _HEADING.match(cell.source) or grade_id(cell))
 
 
 def give_role(cell: NotebookNode, grade_id: str, solution: bool, points: int | None = None) -> None:

@@ -49,8 +49,8 @@ def _written(
 
 
 def _inert(markdown: str) -> str:
-    """formgrader shows HTML in a text cell as it is, with the instructor's rights."""
-    return markdown.replace("<", "&lt;")
+    """formgrader shows HTML as it is, with the instructor's rights, and fails on a lost picture."""
+    return markdown.replace("<", "&lt;").replace("attachment:", "attachment&#58;")
 
 
 def _cell(kind: str, source: str, position: int) -> NotebookNode:
