@@ -60,7 +60,7 @@ def test_the_figure_shows_the_queues_before_and_after():
 def test_the_sliders_redraw_or_say_what_is_wrong():
     first, _, message, picture = bank_figures.swizzle_sliders(HALVES, 2, 16).children
     (bits, base), unswizzled = first.children, bytes(picture.value)
-    bits.value = 3
+    bits.value, base.value = 3, 0
     assert "2^M ≥ 8" in message.value
     base.value = 3
     assert not message.value and bytes(picture.value) != unswizzled
