@@ -15,9 +15,9 @@ from nbconvert import HTMLExporter
 
 from cutecamp import catalog, content
 from cutecamp.answer import Answer, Source
-from cutecamp.cohort import verdicts
+from cutecamp.cohort import pages, verdicts
 from cutecamp.notebook import marking
-from cutecamp.results import Verdict
+from cutecamp.results import Result, Verdict
 
 LAB, QUESTION, REPLY = "0.1-the-machine", "0.9-your-measurements", "day0-measurements"
 ROOFLINE = {"roofline": solved("roofline")}
@@ -95,6 +95,13 @@ def test_a_new_pass_mark_voids_only_the_verdict_on_speed(tmp_path, monkeypatch):
     changed = replace(exercise, checks=(*others, replace(speed, fixed_mark=0.9)))
     monkeypatch.setitem(catalog.exercises(), exercise.id, changed)
     assert store.saved(exercise.id).keys() == checks.keys() - {"speed"}
+
+
+def test_the_pass_rate_leaves_out_what_was_not_measured():
+    exercise, report = catalog.exercise("roofline"), pages.Report()
+    for status in ("passed", "failed", "not_measured"):
+        report.add(status, [Result(exercise, (Verdict(exercise.checks[0], status, ""),))])
+    assert "<td>roofline</td><td>50%</td>" in report.html()
 
 
 def test_misplaced_work_is_read_or_named_and_an_extension_lifts_the_penalty(course):

@@ -7,12 +7,13 @@ import io
 import re
 import zipfile
 from collections.abc import Sequence
-from importlib import metadata, resources
+from importlib import metadata
 from pathlib import Path
 
 from cutecamp import content, files
 from cutecamp.cohort.config import SYLLABUS
 from cutecamp.cohort.course import CONFIG_FILE, Course
+from cutecamp.worker import sandbox
 from cutecamp.workspace import notebooks_in
 
 FOLDER = "handout"
@@ -50,8 +51,7 @@ def build(course: Course, assignments: Sequence[str]) -> Path:
 
 def _code() -> dict[str, bytes]:
     members = {}
-    for package in ("cutecamp", "cutecamp_tools", "cutecamp_kernels"):
-        folder = Path(str(resources.files(package)))
+    for folder in sandbox.package_folders():
         for path in sorted([*folder.rglob("*.py"), *folder.rglob("*.json")]):
             name = path.relative_to(folder.parent)
             if name.parts[1] != "content" and not any(p.startswith(".") for p in name.parts):

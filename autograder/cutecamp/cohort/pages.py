@@ -81,8 +81,9 @@ class Report:
         rates = []
         for name in names:
             counts = self._outcomes[name]
-            share = (counts["passed"] + counts["partly"]) / counts.total()
-            rates.append([name, f"{share:.0%}", *(counts[kind] for kind in kinds)])
+            judged = counts.total() - counts["not_measured"]
+            share = f"{(counts['passed'] + counts['partly']) / judged:.0%}" if judged else "–"
+            rates.append([name, share, *(counts[kind] for kind in kinds)])
         failures = [
             [name, count, gist]
             for name in names

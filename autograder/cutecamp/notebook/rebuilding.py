@@ -16,7 +16,8 @@ from cutecamp.notebook.cells import Submission
 def rebuild(master: NotebookNode, name: str, submissions: Sequence[Submission]) -> NotebookNode:
     """Fill in `master`, the released notebook called `name`."""
     given = {cell.source for cell in master.cells}
-    rebuilt, helpers_shown = [], []
+    rebuilt: list[NotebookNode] = []
+    helpers_shown: list[str] = []
     for cell in master.cells:
         if cells.grade_id(cell).endswith(cells.ANSWER_SUFFIX):
             exercise_id = cells.grade_id(cell).removesuffix(cells.ANSWER_SUFFIX)

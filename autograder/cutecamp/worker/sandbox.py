@@ -16,8 +16,8 @@ from cutecamp import content
 from cutecamp.worker.forks import ONE_THREAD
 
 TMP_BYTES = 2**30
-_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/sys", "/etc/alternatives", "/etc/fonts")
-_SYSTEM += ("/etc/ld.so.cache", "/etc/passwd", "/etc/group")
+_SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/sys", "/etc/alternatives", "/etc/fonts"]
+_SYSTEM += ["/etc/ld.so.cache", "/etc/passwd", "/etc/group"]
 _VARIABLES = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "LANG", "CC", "CUDA_VISIBLE_DEVICES")
 _PACKAGES = ("cutecamp", "cutecamp_tools", "cutecamp_kernels")
 
@@ -52,13 +52,17 @@ def problem() -> str | None:
     return None
 
 
+def package_folders() -> list[Path]:
+    """Found without importing them, which for the kernel library takes seconds."""
+    specs = filter(None, map(util.find_spec, _PACKAGES))
+    return [Path(spec.origin).parent for spec in specs if spec.origin]
+
+
 def _bwrap() -> str | None:
     return shutil.which("bwrap") or shutil.which("bwrap", path=Path(sys.prefix, "bin"))
 
 
 def _readable() -> set[Path]:
-    specs = filter(None, map(util.find_spec, _PACKAGES))
-    packages = [Path(spec.origin).parent for spec in specs if spec.origin]
     searched = [
         *(entry for entry in sys.path if "site-packages" in entry or "dist-packages" in entry),
         *os.environ.get("PYTHONPATH", "").split(os.pathsep),
@@ -67,5 +71,5 @@ def _readable() -> set[Path]:
     # A checkout's `solutions/` is on the path for the library's sake, and also holds the answers.
     libraries = {Path(entry) for entry in searched} - {Path("/"), content.ROOT / "solutions"}
     python = [Path(sys.prefix), Path(sys.base_prefix), Path(sys.executable).resolve().parents[1]]
-    paths = [*map(Path, _SYSTEM), *python, *packages, *libraries]
+    paths = [*map(Path, _SYSTEM), *python, *package_folders(), *libraries]
     return {path for path in paths if path.is_absolute() and path.exists()}
