@@ -2,12 +2,10 @@
 
     python benchmarks/check_latency.py [ID...]
 
-Grades each reference answer once to warm the workers, and then again, timed. Triton's cache of
-compiled kernels is emptied in between, as an edit to the kernel would make it useless.
+Grades each reference answer once. Triton's cache starts empty, as an edit would make it useless.
 """
 
 import os
-import shutil
 import sys
 import tempfile
 import time
@@ -16,6 +14,8 @@ from cutecamp import catalog
 from cutecamp.answer import reference_answer
 from cutecamp.grading import grade
 from cutecamp.machine import this_machine
+from cutecamp.worker import forks
+from cutecamp.worker.session import Session
 
 CPU_TARGET, GPU_TARGET = 2.0, 15.0
 """Seconds for one check."""
@@ -39,10 +39,13 @@ def main(names: list[str]) -> int:
     gpu, slow = this_machine().gpu, 0
     print(f"{gpu.name if gpu else 'No GPU'}, {os.cpu_count()} cores")
     with tempfile.TemporaryDirectory() as folder:
-        cache = os.environ["TRITON_CACHE_DIR"] = f"{folder}/triton"
+        os.environ["TRITON_CACHE_DIR"] = folder
+        for runtime in ("cute", "triton", "interpreter"):
+            forks.warm(runtime)
+        for runtime in ("cute", "triton", "interpreter"):
+            with Session(runtime, gpu is not None):
+                pass
         for name in names or catalog.exercises():
-            seconds_by_check(name)
-            shutil.rmtree(cache, ignore_errors=True)
             on_gpu = gpu is not None and catalog.exercise(name).language != "python"
             for kind, seconds in seconds_by_check(name).items():
                 target = GPU_TARGET if on_gpu and kind != "build" else CPU_TARGET

@@ -1,6 +1,9 @@
 """Every lesson runs, every link leads somewhere, and what is generated is current."""
 
 import re
+from contextlib import suppress
+from queue import Empty
+from unittest import mock
 from urllib.parse import unquote, urlsplit
 
 import mistune
@@ -70,9 +73,25 @@ def complaints(notebook):
     ]
 
 
+class Client(NotebookClient):
+    """nbclient can miss the reply to a cell that shows a widget, until its wait times out."""
+
+    async def _async_poll_for_reply(self, *arguments):
+        channel = self.kc.shell_channel
+
+        async def get_msg(timeout):
+            for _ in range(int(timeout * 10)):
+                with suppress(Empty):
+                    return await type(channel).get_msg(channel, timeout=0.1)
+            raise Empty
+
+        with mock.patch.object(channel, "get_msg", get_msg):
+            return await super()._async_poll_for_reply(*arguments)
+
+
 def execute(notebook, folder):
     resources = {"metadata": {"path": folder}}
-    client = NotebookClient(notebook, resources=resources, allow_errors=True)
+    client = Client(notebook, resources=resources, allow_errors=True)
     client.timeout = client.startup_timeout = CELL_SECONDS
     return client.execute()
 

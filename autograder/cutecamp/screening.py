@@ -57,6 +57,8 @@ def _parse(source: Source) -> ast.Module:
     try:
         return ast.parse(source.text)
     except SyntaxError as error:
+        if error.lineno is None:
+            raise Failure(f"Python can't read {source.label}: {error.msg}") from None
         line = (error.text or "").strip()
         message = f"Syntax error at line {error.lineno} of {source.label}: {error.msg}\n    {line}"
         raise Failure(message) from None

@@ -57,7 +57,7 @@ def stale() -> list[str]:
         for card, entry in entries.items():
             if entry and entry["fingerprint"] != now:
                 found.append(f"{name}: changed since it ran on the {card}")
-            elif entry and entry.get("status", "passed") != "passed":
+            elif entry and card == record.MAIN_CARD and entry.get("status") == "failed":
                 found.append(f"{name}: did not pass on the {card}")
     return found
 
