@@ -109,7 +109,7 @@ def test_other_cards_run_all_but_the_hopper_kernels(examine, card):
     assert code == 0
     assert points(examine(None)[1])[0] < here < total
     assert "exactly 9.0, an H100 or H200" in report
-    assert "no pass marks yet Run `cutecamp bench`" in report
+    assert "lacks some pass marks Run `cutecamp bench`" in report
 
 
 def test_an_h100_lacks_nothing(examine):

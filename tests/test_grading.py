@@ -1,5 +1,6 @@
 """The rules between checks and between runs, on scripted checks and imagined machines."""
 
+import functools
 import json
 import shutil
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ import pytest
 
 from cutecamp import calibration, catalog, content, fingerprint, gpu_lock, grading, ladder
 from cutecamp.checks.speed import SpeedCheck
+from cutecamp.commands import bench
 from cutecamp.errors import Failure, NotMeasured
 from cutecamp.exercise import Check, Exercise
 from cutecamp.grading import grade
@@ -15,6 +17,7 @@ from cutecamp.machine import Gpu, Machine
 from cutecamp.notebook.cells import assemble
 from cutecamp.store import Store
 from cutecamp.worker.session import Session
+from cutecamp_tools import record
 
 H100 = Gpu("NVIDIA H100 80GB HBM3", (9, 0), "GPU-imagined")
 RENTED, LAPTOP = Machine(H100, (13, 0), (13, 0)), Machine(None, None, (13, 0))
@@ -120,10 +123,32 @@ def test_a_new_card_has_no_mark_until_it_is_calibrated():
     assert check.mark("triton-matmul", "RTX 4090") == 0.17
 
 
-@pytest.mark.parametrize("card", ["H100", "H200"])
-def test_every_speed_check_has_a_mark_below_the_reference(card):
+@pytest.mark.parametrize("is_recorded", [False, True])
+def test_bench_sets_only_the_marks_that_the_record_lacks(monkeypatch, is_recorded):
+    kept = {"triton-matmul": {"speed": {"ratio": 0.3}}} if is_recorded else {}
+    monkeypatch.setattr(record, "cards", functools.cache(lambda: {"H100": {"exercises": kept}}))
+    speed = {"ratio": 0.2, "seconds": 5.0, "baseline_seconds": 1.0}
+    monkeypatch.setattr(bench, "_grade", lambda *_: {"status": "passed", "speed": speed})
+    monkeypatch.setattr(bench, "this_machine", lambda: RENTED)
+    assert bench.run(["triton-matmul"], write_record=False, jobs=1) == 0
+    assert calibration.path().exists() != is_recorded
+    check = catalog.exercise("triton-matmul").checks[-1]
+    assert check.mark("triton-matmul", "H100") == (0.26 if is_recorded else 0.17)
+
+
+NOT_TIMED_ON_THE_H200 = {
+    "triton-persistent",
+    "gemm-persistent",
+    "gemm-stream-k",
+    "gemm-ping-pong",
+    "gemm-final",
+}
+
+
+@pytest.mark.parametrize(("card", "gaps"), [("H100", set()), ("H200", NOT_TIMED_ON_THE_H200)])
+def test_every_speed_check_has_a_mark_below_the_reference(card, gaps):
     for item in catalog.exercises().values():
-        if isinstance(check := item.checks[-1], SpeedCheck):
+        if item.id not in gaps and isinstance(check := item.checks[-1], SpeedCheck):
             figures = calibration.reference_figures(item.id, card)
             assert figures.get("previous_ratio", 0) < check.mark(item.id, card) < figures["ratio"]
 

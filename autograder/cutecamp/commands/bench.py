@@ -40,8 +40,8 @@ def run(names: list[str], write_record: bool, jobs: int) -> int:
     target = record.PATH if write_record else calibration.path()
     with ThreadPoolExecutor(jobs) as threads:
         outcomes = list(threads.map(partial(_measure, gpu=machine.gpu, target=target), items))
-    if machine.gpu.card not in record.cards():
-        print(f"This card's pass marks now come from {target}.")
+    if not write_record and not all(_is_recorded(item, machine.gpu) for item in items):
+        print(f"What the course has no figure for on this card now comes from {target}.")
     return int(not all(outcomes))
 
 
@@ -80,6 +80,11 @@ def _place(item: Exercise | Study) -> tuple[str, str]:
     return ("exercises", item.id) if isinstance(item, Exercise) else ("studies", item.name)
 
 
+def _is_recorded(item: Exercise | Study, gpu: Gpu) -> bool:
+    section, name = _place(item)
+    return name in record.cards().get(gpu.card, {}).get(section, {})
+
+
 def _fingerprint(item: Exercise | Study) -> str:
     module = item.solution if isinstance(item, Exercise) else item.task.partition(":")[0]
     return fingerprint.of_module(module)
@@ -106,7 +111,7 @@ def _measure(item: Exercise | Study, gpu: Gpu, target: Path) -> bool:
         "versions": {p: installed_version(p) for p in packages}
         | {"python": platform.python_version()},
     }
-    if target == record.PATH or gpu.card not in record.cards():
+    if target == record.PATH or not _is_recorded(item, gpu):
         calibration.add(target, gpu.card, section, name, entry)
     print(_describe(item, entry), flush=True)
     return bool(entry.get("status", "passed") == "passed")

@@ -141,7 +141,7 @@ def _coverage(machine: Machine) -> Iterator[Finding]:
         check.kind == "speed" and not calibration.reference_figures(name, machine.gpu.card)
         for name, check in runnable
     ):
-        yield Finding("Speed", "this card has no pass marks yet", "Run `cutecamp bench` once.")
+        yield Finding("Speed", "this card lacks some pass marks", "Run `cutecamp bench` once.")
 
 
 def _dotted(version: Version | None) -> str:

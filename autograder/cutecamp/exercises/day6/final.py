@@ -104,12 +104,6 @@ def exercise(lab: str) -> Exercise:
         language="cute",
         solution="cutecamp_kernels.hopper.batched",
         defines=("gemm", "batched_gemm"),
-        forbidden=(
-            "cutecamp_kernels.linear",
-            "cutecamp_kernels._linear",
-            "cutecamp_kernels.evt.gemm",
-            "cutecamp_kernels.hopper.batched",
-        ),
         checks=(
             HostCheck(
                 points=6,

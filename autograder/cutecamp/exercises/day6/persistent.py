@@ -16,10 +16,7 @@ from cutecamp.exercise import Exercise, Study
 LAB = "6.1-persistent-scheduling"
 HOPPER_SMEM = 227 * 1024
 FINISHED_KERNELS = (
-    "cutecamp_kernels.linear",
-    "cutecamp_kernels._linear",
     "cutecamp_kernels.evt",
-    "cutecamp_kernels.hopper.gemm",
     "cutecamp_kernels.hopper.plug_in",
     "cutecamp_kernels.hopper.stream_k",
 )

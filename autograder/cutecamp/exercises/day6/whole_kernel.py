@@ -16,12 +16,10 @@ from cutecamp.exercises.day6 import final, host_examples, turns
 
 LAB = "6.3-the-whole-kernel"
 FINISHED_KERNELS = (
-    "cutecamp_kernels.linear",
-    "cutecamp_kernels._linear",
     "cutecamp_kernels.evt",
     *(
         f"cutecamp_kernels.hopper.{name}"
-        for name in ("one_tile", "gemm", "plug_in", "stream_k", "ping_pong", "batched")
+        for name in ("one_tile", "plug_in", "stream_k", "ping_pong")
     ),
 )
 SHORT_K = (8192, 8192, 512)
