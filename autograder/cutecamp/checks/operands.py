@@ -125,7 +125,7 @@ class Call:
 
 def _to_bits(values: Array, dtype: str) -> Array:
     if dtype != "bfloat16":
-        return np.asarray(values).astype(dtype).view(_BITS[dtype])
+        return np.asarray(values).astype(dtype).view(_BITS[dtype])  # type: ignore[no-any-return]
     bits = np.asarray(values, np.float32).view(np.uint32)
     nearest_even = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
     return np.asarray(nearest_even.astype(np.uint16).view(np.int16))

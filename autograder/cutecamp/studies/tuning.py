@@ -68,7 +68,7 @@ def waves() -> dict[str, Any]:
     properties = torch.cuda.get_device_properties(0)
     sms, roomy = (
         properties.multi_processor_count,
-        properties.shared_memory_per_block_optin > 150_000,
+        properties.shared_memory_per_block_optin > 150_000,  # type: ignore[attr-defined]
     )
     config = Config(128, 256, 64 if roomy else 32, 8, 4)
     rows = []

@@ -17,7 +17,7 @@ LAB = "0.1-the-machine"
 
 
 def roofline_examples(rng: Generator) -> Iterator[Example]:
-    sizes = [(2, 3, 4, 2), (4096, 4096, 4096, 2)]
+    sizes: list[tuple[int, ...]] = [(2, 3, 4, 2), (4096, 4096, 4096, 2)]
     sizes += [(*map(int, rng.integers(1, 9000, 3)), int(rng.choice([1, 2, 4]))) for _ in range(8)]
     for m, n, k, itemsize in sizes:
         flops, inputs, output = 2 * m * n * k, (m + n) * k, m * n
