@@ -10,7 +10,7 @@ import torch
 from cutlass import Float32
 from evt_trees import RandomTree
 
-from cutecamp_kernels import evt
+from cutecamp_kernels import _host_bfloat16, evt
 from cutecamp_kernels.evt import AccFetch, Compute, Reduce, Tree, frontend
 from cutecamp_kernels.launch import CompiledEntry, TensorType
 from cutecamp_tools.compiled import CompiledKernel
@@ -144,3 +144,19 @@ def test_a_tree_compiles_into_the_gemm_without_spills(target, arch, tmp_path):
     kernel = CompiledKernel(compiled.__ptx__, compiled.__cubin__)
     assert len(compiled.kernel_info) == 1 and kernel.stack_bytes == 0
     assert "LDG.E.128" in kernel.sass
+
+
+def test_host_mode_rounds_to_bf16_as_pytorch_does():
+    bits = torch.randint(-(2**31), 2**31, (64, 128), generator=torch.Generator().manual_seed(0))
+    bits[:8] = bits[:8] & ~0xFFFF | 0x8000  # Ties.
+    x = bits.int().view(torch.float32)
+    x[8, :6] = torch.tensor([math.inf, -math.inf, math.nan, 0.0, -0.0, 3.4028e38])
+    x[x.abs() < 2.0**-126] *= 0  # Processors that round in hardware flush subnormals.
+    expected, out = x.bfloat16(), torch.empty(64, 128, dtype=torch.bfloat16)
+    evt.gemm(evt.AuxLoad("X"), torch.zeros(64, 8).half(), torch.zeros(128, 8).half(), out, X=x)
+    torch.testing.assert_close(out, expected, rtol=0, atol=0, equal_nan=True)
+    real = ~x.isnan()
+    in_software = [
+        _host_bfloat16.rounded(b & 0xFFFF_FFFF) for b in x.view(torch.int32)[real].tolist()
+    ]
+    assert in_software == expected.view(torch.uint16)[real].tolist()
