@@ -94,15 +94,14 @@ def _partition(
     tile: tuple[Plain, Plain, Plain],
 ) -> Ownership:
     mma = tiled_mma(warps, tile)
-    right = ownership.of_mma(mma, operand, shape)
     if answer is None:
-        return right
+        return ownership.of_mma(mma, operand, shape)
     parts = (cute.make_mma_atom(mma.op), mma.thr_layout_vmnk, mma.permutation_mnk)
 
     def share(tensor: cute.Tensor, thread: int) -> cute.Tensor:
         return _returned(answer(operand, tensor, *parts, thread), cute.Tensor, "a tensor")
 
-    return ownership.of_partition(share, mma.size, shape, right.axes)
+    return ownership.of_partition(share, mma.size, shape, ownership.of_mma(mma, operand).axes)
 
 
 PUZZLES: dict[str, Callable[..., Ownership]] = {
