@@ -61,7 +61,7 @@ def number_formats() -> Figure:
 
 def roofline(name: str, card: Card, points: Mapping[str, Sequence[float]]) -> Figure:
     """A card's two ceilings, and labelled points of (FLOP per byte, TFLOP/s)."""
-    figure, axes = style.canvas(8, 4.2)
+    figure, axes = style.canvas(9.5, 4.2)
     peak, bandwidth = card["peak_flops"] / 1e12, card["bandwidth"] / 1e12
     ridge, least, most = peak / bandwidth, 0.5, 5000
     axes.loglog(
