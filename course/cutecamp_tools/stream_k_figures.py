@@ -102,7 +102,7 @@ def staircase(study: Mapping[str, Any], stream_k: bool = True, m: int = 1536) ->
         axes.axvline(edge, color=style.GREY, lw=0.8, ls=":")
     axes.set(xlabel="patches ÷ workers, in waves", ylabel="µs", ylim=(0, None))
     axes.set_title(f"{m} × N × 8192, for N from {widths[0]} to {widths[-1]}")
-    axes.legend(frameon=False, loc="lower right")
+    axes.legend(frameon=False, loc="upper left")
     return figure
 
 
