@@ -33,6 +33,14 @@ class Expected:
     """The error allowed beyond one rounding to the output's type. None demands exact values."""
     explain: Callable[[Array, tuple[int, ...]], str | None] | None = None
     """Given the output and the index of a wrong element, may name the mistake."""
+    modes: tuple[str, ...] = ()
+    """What a message calls the output's modes, such as "heads", if not rows and columns."""
+    if_not_finite: str = (
+        "The grader surrounds each input with NaNs, so a load probably went out of bounds."
+    )
+    if_slightly_off: str = (
+        "lost precision, as from an FP16 accumulator. Sum in FP32 and convert once, at the end."
+    )
 
 
 Reference = Callable[..., dict[str, Expected]]
@@ -141,7 +149,7 @@ def _describe(name: str, got: Array, expected: Expected, states: Array) -> tuple
     places = np.argwhere(states == worst)
     index = tuple(map(int, places[0]))
     which = f"{len(places):,} of the {states.size:,} elements of `{name}`"
-    where = _bounding_box(places)
+    where = _bounding_box(places, expected.modes)
     example = f"{name}{list(index)} is {got[index]:.5g} and should be {expected.values[index]:.5g}."
     if worst == State.UNWRITTEN:
         return (
@@ -149,14 +157,11 @@ def _describe(name: str, got: Array, expected: Expected, states: Array) -> tuple
             "does the store's mask let every real element through?"
         ), False
     if worst == State.NOT_FINITE:
-        return (
-            f"{which} are NaN or infinite, in {where}. The grader surrounds each input with NaNs, "
-            "so a load probably went out of bounds."
-        ), False
+        return f"{which} are NaN or infinite, in {where}. {expected.if_not_finite}", False
     if worst == State.SLIGHTLY_OFF:
         return (
-            f"{which} are close, but off by more than rounding: {example}\nLikely cause: lost "
-            "precision, as from an FP16 accumulator. Sum in FP32 and convert once, at the end."
+            f"{which} are close, but off by more than rounding: {example}\n"
+            f"Likely cause: {expected.if_slightly_off}"
         ), True
     message = f"{which} are wrong, in {where}: {example}"
     if expected.explain and (cause := expected.explain(got, index)):
@@ -164,8 +169,8 @@ def _describe(name: str, got: Array, expected: Expected, states: Array) -> tuple
     return message, False
 
 
-def _bounding_box(places: Array) -> str:
-    names = {1: ["elements"], 2: ["rows", "columns"]}.get(places.shape[1])
+def _bounding_box(places: Array, modes: tuple[str, ...]) -> str:
+    names = list(modes) or {1: ["elements"], 2: ["rows", "columns"]}.get(places.shape[1])
     names = names or [f"mode {mode}" for mode in range(places.shape[1])]
     spans = zip(names, places.min(0), places.max(0), strict=True)
     return " and ".join(f"{name} {low} to {high}" for name, low, high in spans)
