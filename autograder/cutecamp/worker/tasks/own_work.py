@@ -65,10 +65,10 @@ class OwnWork(TorchDispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = func.overloadpacket.__name__
+        if name.removesuffix("_") in _PRODUCTS:  # Even in a launch, whose grid may be a function.
+            self._refuse(f"The launcher has PyTorch multiply (`torch.matmul`, `@`, `{name}`).")
         if self._launching or func.is_view or name in _HARMLESS:
             return func(*args, **(kwargs or {}))
-        if name.removesuffix("_") in _PRODUCTS:
-            self._refuse(f"The launcher has PyTorch multiply (`torch.matmul`, `@`, `{name}`).")
         result = func(*args, **(kwargs or {}))
         inputs = {_address(tensor) for tensor in _tensors((args, kwargs))}
         for tensor in _tensors(result):
