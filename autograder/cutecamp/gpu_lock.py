@@ -2,8 +2,10 @@
 
 import fcntl
 import os
+import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
@@ -69,14 +71,12 @@ class Turn:
             os.utime(path, (0, 0))
         descriptor = os.open(path, os.O_RDONLY)
         stack.callback(os.close, descriptor)
-        began = reported = time.monotonic()
-        while not _try_lock(descriptor, mode):
-            if (now := time.monotonic()) - began > PATIENCE:
+        give_up, granted = time.monotonic() + PATIENCE, _request(descriptor, mode)
+        while not wait([granted], timeout=1).done:
+            if time.monotonic() > give_up:
                 raise NotMeasured(f"Other checks held the GPU for {PATIENCE:.0f} s. Try again.")
-            if now - reported > 1:
-                reported = now
-                self._progress("waiting for another check to finish with the GPU")
-            time.sleep(0.01)
+            self._progress("waiting for another check to finish with the GPU")
+        granted.result()
         return descriptor
 
 
@@ -101,9 +101,22 @@ def utilization(gpu: Gpu) -> int:
         return 0
 
 
-def _try_lock(descriptor: int, mode: int) -> bool:
-    try:
-        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+def _request(descriptor: int, mode: int) -> Future[None]:
+    """Wait in the kernel's queue, where a lock passes on at once. Polling would leave gaps.
+
+    `flock` has no timeout, so a thread waits, on a duplicate. If the caller has given up and closed
+    its own descriptor by then, closing the duplicate frees the lock again.
+    """
+    granted, duplicate = Future[None](), os.dup(descriptor)
+
+    def lock() -> None:
+        try:
+            with os.fdopen(duplicate, "rb") as file:
+                fcntl.flock(file, mode)
+        except OSError as error:
+            granted.set_exception(error)
+        else:
+            granted.set_result(None)
+
+    threading.Thread(target=lock, daemon=True).start()
+    return granted

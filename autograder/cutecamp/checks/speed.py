@@ -11,6 +11,7 @@ from cutecamp.checks.kernel import TASKS
 from cutecamp.checks.operands import Call, Case
 from cutecamp.errors import Failure, NotMeasured
 from cutecamp.exercise import Check, Kind
+from cutecamp.worker.session import Session
 
 SHARE_OF_REFERENCE = 0.85
 SHARE_OF_GOAL = 0.95
@@ -18,6 +19,10 @@ NOISE = 0.06
 """How far power throttling moves a round. A ratio this near the mark is measured again."""
 MAX_MEASUREMENTS = 3
 TIMING_SECONDS = 60.0
+FRESH_SLOWDOWN = 1.5
+"""An answer that takes this much longer on new inputs than in the race skips repeated work."""
+FRESH_TRIES = 20
+"""One replay is easily disturbed, so the first that is quick enough counts."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,14 +83,18 @@ class SpeedCheck(Check):
         theirs: list[float] = []
         with attempt.session() as session:
             attempt.progress("compiling")
+            session.call(
+                f"{TASKS}:load_race",
+                seconds=TIMING_SECONDS,
+                sent=call.message(),
+                baseline=self.baseline,
+            )
             with session.during(gpu_lock.shared(gpu, attempt.progress)):
                 session.call(
                     f"{TASKS}:prepare_race",
                     seconds=TIMING_SECONDS,
                     language=attempt.exercise.language,
                     entry=self.entry,
-                    sent=call.message(),
-                    baseline=self.baseline,
                 )
             # `autotune` times kernels in the first call, so that too needs the GPU to itself.
             with session.during(gpu_lock.exclusive(gpu, attempt.progress)):
@@ -99,7 +108,9 @@ class SpeedCheck(Check):
                     ratio = statistics.median(theirs) / max(statistics.median(ours), 1e-9)
                     if mark is None or abs(ratio / mark - 1) > NOISE:
                         break
-                outputs = session.call(f"{TASKS}:race_outputs")
+                slowdown = _slowdown_afresh(session, statistics.median(ours))
+                session.call(f"{TASKS}:finish_race")
+            outputs = session.call(f"{TASKS}:race_outputs")
         attempt.progress("checking the timed output")
         try:
             judge(call, self.reference, outputs)
@@ -109,9 +120,24 @@ class SpeedCheck(Check):
                 f"work must be done on every call, on the current stream.\n{failure}",
                 failure.picture,
             ) from None
+        if slowdown > FRESH_SLOWDOWN:
+            raise Failure(
+                f"At {self.case.label} the answer takes {slowdown:.1f} times as long on new inputs "
+                "as on those that it has seen before. All the work must be done on every call: "
+                "keep no result from one call for the next."
+            )
         attempt.figures |= {
             "ratio": ratio,
             "seconds": statistics.median(ours),
             "baseline_seconds": statistics.median(theirs),
         }
         return ratio
+
+
+def _slowdown_afresh(session: Session, seconds: float) -> float:
+    """A race repeats its inputs, so a kernel could win by noticing that its output is there."""
+    for _ in range(FRESH_TRIES):
+        slowdown = float(session.call(f"{TASKS}:race_afresh")) / max(seconds, 1e-9)
+        if slowdown <= FRESH_SLOWDOWN:
+            break
+    return slowdown

@@ -14,7 +14,7 @@ _SEQUENCES: dict[str, type] = {"list": list, "tuple": tuple, "set": set}
 
 def encode(message: Any) -> bytes:
     """Raises `TypeError` for anything but numbers, strings, containers and NumPy arrays."""
-    blobs: list[bytes] = []
+    blobs: list[memoryview] = []
 
     def plain(value: Any) -> Any:
         if isinstance(value, np.generic):
@@ -22,7 +22,7 @@ def encode(message: Any) -> bytes:
         if value is None or isinstance(value, bool | int | float | str):
             return value
         if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-            blobs.append(value.tobytes())
+            blobs.append(value.ravel().view(np.uint8).data)
             return ["array", value.dtype.str, value.shape, sum(map(len, blobs[:-1]))]
         if isinstance(value, dict):
             return ["dict", *([plain(k), plain(v)] for k, v in value.items())]

@@ -1,6 +1,7 @@
 """The tasks behind the three kernel checks: run, compile and time an answer's entry."""
 
 import importlib
+import itertools
 import pkgutil
 from collections.abc import Callable, Iterator
 from types import ModuleType
@@ -9,7 +10,7 @@ from typing import Any
 import torch
 
 from cutecamp.worker import job
-from cutecamp.worker.tasks.tensors import Arguments, Storages, distinct
+from cutecamp.worker.tasks.tensors import Arguments, Buffer, Storages, distinct, download
 from cutecamp.worker.tasks.timer import Contenders, Race, copies_needed
 from cutecamp_tools.compiled import CompiledKernel
 
@@ -20,6 +21,8 @@ _variants: Iterator[list[CompiledKernel]]
 _contenders: Contenders
 _race: Race
 _sets: list[Arguments]
+_outcomes: list[list[Buffer]]
+_shifts = itertools.count(1)
 
 
 def interpret(entry: str, sent: list[Any]) -> dict[str, Any]:
@@ -36,7 +39,7 @@ def run(language: str, entry: str, sent: list[Any]) -> dict[str, Any]:
     for arguments in runs:
         function(*arguments.values)
         torch.cuda.synchronize()
-    reply: dict[str, Any] = {"runs": distinct(runs)}
+    reply: dict[str, Any] = {"runs": [download(outcome) for outcome in distinct(runs)]}
     if language == "cute":
         reply["on_stream"] = _uses_current_stream(function, first)
     return reply
@@ -54,18 +57,25 @@ def next_build() -> list[dict[str, Any]] | None:
     return [{"ptx": k.ptx, "stack": k.stack_bytes, "shared": k.shared_bytes} for k in kernels]
 
 
-def prepare_race(language: str, entry: str, sent: list[Any], baseline: str) -> None:
-    """All that needs no quiet GPU."""
+def load_race(sent: list[Any], baseline: str) -> None:
+    """All that needs no turn on the GPU: receiving operands and loading libraries takes seconds."""
     global _contenders, _sets
-    first = _on_gpu(sent)
-    _sets = [first, *(first.copy() for _ in range(copies_needed(first.values) - 1))]
-    # Until `race_outputs`, the inputs are not the grader's: a remembered result will be wrong.
-    for shift, arguments in enumerate(_sets, 1):
-        for buffer in arguments.buffers:
-            buffer.view.copy_(buffer.view.roll(shift, 0))
+    _sets = [_on_gpu(sent)]
+    _contenders = {"baseline": pkgutil.resolve_name(baseline)}
+    square = torch.empty(64, 64, dtype=torch.float16, device="cuda")
+    torch.mm(square, square)
+
+
+def prepare_race(language: str, entry: str) -> None:
+    """All that needs no quiet GPU."""
+    global _contenders
+    first = _sets[0]
+    _sets.extend(first.copy() for _ in range(copies_needed(first.values) - 1))
+    _scramble()  # Until `finish_race` the inputs are not the grader's: a saved result is wrong.
     function = _language(language).bind(entry, first, tune=True)
-    _contenders = {"answer": function, "baseline": pkgutil.resolve_name(baseline)}
+    _contenders = {"answer": function, **_contenders}
     _contenders["baseline"](*first.values)
+    first.changed_buffers()  # Loads its kernels, which would otherwise prolong the timing's turn.
     torch.cuda.synchronize()
 
 
@@ -78,12 +88,29 @@ def race_rounds() -> dict[str, list[float]]:
     return _race.rounds()
 
 
-def race_outputs() -> list[Storages]:
-    """What the very launches that were timed make of the grader's inputs."""
+def race_afresh() -> float:
+    """The answer's seconds per call on inputs that it has never seen, and unwritten outputs."""
+    _scramble()
+    return _race.replay("answer")
+
+
+def finish_race() -> None:
+    """Run the very launches that were timed on the grader's inputs."""
+    global _outcomes
     for arguments in _sets:
         arguments.reset()
     _race.replay("answer")
-    return distinct(_sets)
+    _outcomes = distinct(_sets)
+
+
+def race_outputs() -> list[Storages]:
+    """What `finish_race` left. Sending it can take longer than the race, and needs no turn."""
+    return [download(outcome) for outcome in _outcomes]
+
+
+def _scramble() -> None:
+    for arguments in _sets:
+        arguments.scramble(next(_shifts))
 
 
 def _language(language: str) -> ModuleType:
@@ -100,4 +127,4 @@ def _uses_current_stream(function: Callable[..., None], arguments: Arguments) ->
     race = Race({"answer": function}, [arguments.values])
     arguments.reset()
     race.replay("answer")
-    return bool(arguments.changed())
+    return bool(arguments.changed_buffers())

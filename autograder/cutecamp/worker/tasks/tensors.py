@@ -61,20 +61,36 @@ class Arguments:
         for buffer in self.buffers:
             buffer.storage.copy_(buffer.initial)
 
+    def scramble(self, shift: int) -> None:
+        """`reset`, but with each input's values moved along: new inputs of the same kind."""
+        self.reset()
+        for number, buffer in enumerate(self.buffers, 1):
+            if buffer.role == "out":
+                continue
+            bits = buffer.view.view(buffer.storage.dtype)  # `roll` knows no FP8.
+            if buffer.view.is_floating_point():
+                bits.copy_(bits.roll(shift * number))
+            else:  # Sizes or indices, whose meaning may depend on their column.
+                bits.copy_(bits.roll(shift, 0))
+
     def same_as(self, other: "Arguments") -> bool:
         pairs = zip(self.buffers, other.buffers, strict=True)
         return all(torch.equal(ours.storage, theirs.storage) for ours, theirs in pairs)
 
     def changed(self) -> Storages:
         """Each storage that is no longer what the grader sent."""
-        return {
-            buffer.name: buffer.storage.cpu().numpy()
-            for buffer in self.buffers
-            if not torch.equal(buffer.storage, buffer.initial)
-        }
+        return download(self.changed_buffers())
+
+    def changed_buffers(self) -> list[Buffer]:
+        return [x for x in self.buffers if not torch.equal(x.storage, x.initial)]
 
 
-def distinct(runs: list[Arguments]) -> list[Storages]:
+def download(buffers: list[Buffer]) -> Storages:
+    """Launches no kernel."""
+    return {buffer.name: buffer.storage.cpu().numpy() for buffer in buffers}
+
+
+def distinct(runs: list[Arguments]) -> list[list[Buffer]]:
     """The outcome of the first run, and of the first that differs from it, if one does."""
     odd = [run for run in runs[1:] if not run.same_as(runs[0])]
-    return [run.changed() for run in (runs[0], *odd[:1])]
+    return [run.changed_buffers() for run in (runs[0], *odd[:1])]
