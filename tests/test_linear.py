@@ -1,10 +1,14 @@
 import itertools
 from functools import partial
+from random import Random
 
 import pytest
 import torch
 
-from cutecamp_kernels import _linear, linear
+from cutecamp_kernels import linear
+from cutecamp_kernels.tuned import entry
+from cutecamp_kernels.tuned.choice import choose
+from cutecamp_kernels.tuned.menu import MENU
 
 gpu = pytest.mark.gpu
 
@@ -54,16 +58,69 @@ def matrix(rows, k, dtype, k_major):
     return random(k, rows + -rows % 8, dtype=dtype).T[:rows]
 
 
+def random_size(rng, largest):
+    return round(largest ** rng.random())
+
+
 @gpu
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
-def test_every_layout_and_ragged_shapes_with_one_compilation_each(dtype):
+@pytest.mark.parametrize("x_major", [True, False])
+@pytest.mark.parametrize("w_major", [True, False])
+def test_random_shapes_with_one_compilation_for_each_kernel(dtype, x_major, w_major):
+    """25 shapes in each of eight cases."""
+    rng = Random(f"{dtype} {x_major} {w_major}")
     torch.manual_seed(0)
-    before = _linear._compiled.cache_info().misses
-    shapes = [(1, 8, 8), (7, 8, 4096), (129, 264, 72), (300, 520, 1000), (3000, 5000, 2056)]
-    for (m, n, k), x_major, w_major in itertools.product(shapes, (True, False), (True, False)):
-        x, weight = matrix(m, k, dtype, x_major), matrix(n, k, dtype, w_major)
+    before = entry._compiled.cache_info().misses
+    for number in range(25):
+        m, n, k = (random_size(rng, largest) for largest in (8192, 1024, 2048))
+        if number % 3 == 1:
+            m, n = rng.randrange(1000, 5000), rng.randrange(100, 600)
+        x = matrix(m if number else 1, 8 * k, dtype, x_major)
+        weight = matrix(8 * n, 8 * k, dtype, w_major)
         assert_right(linear(x, weight), x, weight)
-    assert _linear._compiled.cache_info().misses - before <= 4
+    assert entry._compiled.cache_info().misses - before <= len(MENU)
+
+
+@gpu
+def test_more_than_2_to_the_31_elements():
+    x, weight = random(2**22 + 77, 520), random(520, 520)
+    out = linear(x, weight)
+    assert min(x.numel(), out.numel()) > 2**31
+    for rows in (slice(0, 300), slice(2**31 // 520 - 300, 2**31 // 520 + 300), slice(-300, None)):
+        assert_right(out[rows], x[rows], weight)
+
+
+@gpu
+@pytest.mark.parametrize("shape", [(2560, 2560, 4096), (256, 1024, 32768)])
+def test_two_streams_do_not_share_a_workspace(shape):
+    m, n, k = shape
+    assert choose(*shape, 132)[0].design in ("stream-k", "split-k")
+    problems = [(random(m, k), random(n, k)) for _ in range(2)]
+    alone = [linear(*problem) for problem in problems]
+    torch.cuda.synchronize()
+    streams, outs = [torch.cuda.Stream() for _ in problems], [[], []]
+    for _, side in itertools.product(range(50), range(2)):
+        with torch.cuda.stream(streams[side]):
+            outs[side].append(linear(*problems[side]))
+    torch.cuda.synchronize()
+    for problem, first, later in zip(problems, alone, outs, strict=True):
+        assert_right(first, *problem)
+        assert all(torch.equal(first, out) for out in later)
+
+
+@gpu
+def test_a_launch_that_starts_early_waits_for_its_input():
+    x, weight = random(64, 4096), torch.eye(4096, dtype=torch.half, device="cuda").roll(1, 0)
+    linear(x, weight)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        out = x
+        for _ in range(40):
+            out = linear(out, weight)
+    for _ in range(3):
+        x.normal_()
+        graph.replay()
+        assert torch.equal(out, x.roll(40, 1))
 
 
 ACTIVATIONS = {
@@ -97,6 +154,18 @@ def test_bias_and_activation(dtype, k_major, has_bias, activation):
 
 
 @gpu
+@pytest.mark.parametrize("kernel", MENU, ids=str)
+def test_every_kernel_fuses_on_ragged_shapes(kernel):
+    torch.manual_seed(0)
+    for m, n, k in [(1, 8, 200), (301, 520, 1000), (1700, 3000, 2056)]:
+        x, weight, bias, out = random(m, k), random(n, k), random(n), random(m, n)
+        layouts = entry.layout("x", x), entry.layout("weight", weight)
+        entry.run(kernel, 3, x, weight, layouts, bias, "relu", out)
+        exact = torch.relu(x.double() @ weight.double().T + bias)
+        torch.testing.assert_close(out.double(), exact, rtol=2**-10, atol=2**-12 * k**0.5)
+
+
+@gpu
 def test_any_leading_dimensions():
     weight = random(24, 16)
     views = [random(3, 9, 16)[:, 2:7], random(4, 5, 16).transpose(0, 1), random(16).expand(5, 16)]
@@ -117,12 +186,63 @@ def test_it_runs_on_the_current_stream():
     assert_right(out, x, weight)
 
 
+def leaves(*shapes):
+    return [(random(*shape) / 4).requires_grad_() for shape in shapes]
+
+
+def gradients(function, tensors, upstream):
+    return torch.autograd.grad(function(*tensors), tensors, upstream)
+
+
+def assert_gradients_right(function, activation, tensors):
+    upstream = random(*tensors[0].shape[:-1], len(tensors[1]))
+    doubles = [tensor.detach().double().requires_grad_() for tensor in tensors]
+    exact = gradients(
+        lambda *t: ACTIVATIONS[activation](torch.nn.functional.linear(*t)),
+        doubles,
+        upstream.double(),
+    )
+    for got, wanted in zip(gradients(function, tensors, upstream), exact, strict=True):
+        assert (got - wanted).norm() < 2e-3 * wanted.norm()
+
+
 @gpu
-def test_a_gradient_is_an_error_not_a_silence():
-    x, weight = random(8, 8), torch.nn.Parameter(random(8, 8))
-    out = linear(x, weight)
-    assert_right(out, x, weight)
-    with pytest.raises(RuntimeError, match="no backward pass"):
-        out.sum().backward()
-    with pytest.raises(RuntimeError, match="no backward pass"):
-        linear(x, weight.detach(), torch.nn.Parameter(random(8))).sum().backward()
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_gradients(activation):
+    torch.manual_seed(0)
+    for leading in [(1,), (3, 37)]:
+        tensors = leaves((*leading, 72), (40, 72), (40,))
+        assert_gradients_right(partial(linear, activation=activation), activation, tensors)
+
+
+@gpu
+def test_the_gradient_of_a_sum_which_arrives_with_strides_of_zero():
+    x, weight = leaves((5, 16), (8, 16))
+    linear(x, weight).sum().backward()
+    torch.testing.assert_close(weight.grad, x.detach().sum(0).expand(8, 16))
+
+
+@gpu
+def test_opcheck():
+    arguments = (*leaves((37, 72), (40, 72), (40,)), "gelu_tanh")
+    assert set(torch.library.opcheck(torch.ops.cutecamp.linear, arguments).values()) == {"SUCCESS"}
+
+
+@gpu
+@pytest.mark.parametrize("mode", [None, "reduce-overhead"])
+def test_it_compiles_whole(mode):
+    torch.manual_seed(0)
+    compiled = torch.compile(lambda *t: linear(*t, "silu"), fullgraph=True, mode=mode)
+    for rows in (37, 37, 37, 50):
+        assert_gradients_right(compiled, "silu", leaves((2, rows, 72), (40, 72), (40,)))
+
+
+def test_forward_and_backward_trace_without_a_gpu():
+    x, weight, bias = (
+        half(*shape, device="meta", requires_grad=True) for shape in ((3, 7, 16), (24, 16), (24,))
+    )
+    compiled = torch.compile(linear, fullgraph=True, backend="aot_eager")
+    out = compiled(x, weight, bias, "relu")
+    out.sum().backward()
+    assert out.shape == (3, 7, 24)
+    assert [t.grad.shape for t in (x, weight, bias)] == [x.shape, weight.shape, bias.shape]

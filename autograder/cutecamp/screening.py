@@ -11,6 +11,8 @@ ALWAYS_FORBIDDEN = (
     "cutecamp",
     "cutecamp_kernels.linear",
     "cutecamp_kernels._linear",
+    "cutecamp_kernels.tuned",
+    "torch.ops.cutecamp",
     "cutecamp_kernels.evt.gemm",
     "cutecamp_kernels.hopper.gemm",
     "cutecamp_kernels.hopper.batched",

@@ -4,6 +4,7 @@ import datetime
 import platform
 import statistics
 import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -21,8 +22,6 @@ from cutecamp.exercise import Exercise, Study
 from cutecamp.machine import Gpu, installed_version, this_machine
 from cutecamp_tools import record
 
-SUITE = "linear"
-"""The study that times `cutecamp_kernels.linear`. The others belong to lessons."""
 GOAL_CARDS = ("H100", "H200")
 """The cards on which a reference must reach its goal."""
 
@@ -68,7 +67,7 @@ def _select(names: list[str], with_studies: bool) -> list[Exercise | Study]:
         for exercise in catalog.exercises().values()
         if any(isinstance(c, KernelCheck) or c.needs != "cpu" for c in exercise.checks)
     ]
-    studies = [s for s in catalog.studies().values() if with_studies or names or s.name == SUITE]
+    studies = [s for s in catalog.studies().values() if with_studies or names or s.name in TABLES]
     everything: list[Exercise | Study] = [*exercises, *studies]
     known = [_place(item)[1] for item in everything]
     if unknown := [name for name in names if name not in known]:
@@ -148,7 +147,9 @@ def _show_record(items: list[Exercise | Study]) -> int:
 
 def _describe(item: Exercise | Study, entry: Entry) -> str:
     if isinstance(item, Study):
-        return _suite_table(entry["data"]) if item.name == SUITE else f"{item.name:<24} measured"
+        return (
+            TABLES[item.name](entry["data"]) if item.name in TABLES else f"{item.name:<24} measured"
+        )
     check = item.checks[-1]
     if not isinstance(check, SpeedCheck):
         return f"{item.id:<24} correct"
@@ -161,13 +162,25 @@ def _describe(item: Exercise | Study, entry: Entry) -> str:
 
 
 def _suite_table(rows: list[dict[str, Any]]) -> str:
-    lines = [f"\n{'linear, M×N×K':<20}{'type':<10}{'TFLOP/s':>8}{'cuBLAS':>8}{'ratio':>7}"]
+    lines = [f"\n{'linear, M×N×K':<20}{'type':<10}{'TFLOP/s':>8}{'cuBLAS':>8}{'ratio':>7}  kernel"]
     for row in rows:
         shape, ours, theirs = "×".join(map(str, row["shape"])), row["tflops"], row["cublas_tflops"]
         lines.append(
             f"{shape:<20}{row['dtype']:<10}{ours:>8.0f}{theirs:>8.0f}{ours / theirs:>7.2f}"
+            f"  {row.get('kernel', '')}"
         )
     for dtype in dict.fromkeys(row["dtype"] for row in rows):
         ratios = [r["tflops"] / r["cublas_tflops"] for r in rows if r["dtype"] == dtype]
         lines.append(f"{'geometric mean':<20}{dtype:<26}{statistics.geometric_mean(ratios):>7.2f}")
     return "\n".join(lines)
+
+
+def _library_table(data: dict[str, Any]) -> str:
+    races = (f"{r['work']:<44}{r['ratio']:.2f}× {r['baseline']}" for r in data["races"])
+    hosts = (f"{f'host time, {name}':<44}{us:.1f} µs" for name, us in data["host_us"].items())
+    workspace = f"{'largest workspace':<44}{data['workspace_mib']:.0f} MiB"
+    return "\n".join(["", *races, *hosts, workspace])
+
+
+TABLES: dict[str, Callable[[Any], str]] = {"linear": _suite_table, "library": _library_table}
+"""The studies that time the library's public functions. The others belong to lessons."""

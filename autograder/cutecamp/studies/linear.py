@@ -1,7 +1,8 @@
-"""`cutecamp_kernels.linear` beside cuBLAS, on nine shapes and in both types."""
+"""`cutecamp_kernels.linear` beside cuBLAS: on the nine shapes of the suite, and on random ones."""
 
 import math
 from functools import partial
+from random import Random
 from typing import Any
 
 import torch
@@ -9,6 +10,11 @@ import torch
 from cutecamp.errors import Failure
 from cutecamp.worker.tasks.timer import median_seconds
 from cutecamp_kernels import linear
+from cutecamp_kernels.hopper.gemm import gemm
+from cutecamp_kernels.launch import CompiledEntry, TensorType, sm_count
+from cutecamp_kernels.tuned.choice import choose
+
+Shape = tuple[int, int, int]
 
 SHAPES = (
     (2048, 2048, 2048),
@@ -27,16 +33,42 @@ def suite() -> list[dict[str, Any]]:
     return [_row(shape, dtype) for dtype in ("float16", "bfloat16") for shape in SHAPES]
 
 
-def _row(shape: tuple[int, int, int], dtype: str) -> dict[str, Any]:
+def one_kernel() -> list[dict[str, Any]]:
+    """The suite on the cooperative 128×256 kernel alone."""
+    kernel = CompiledEntry(gemm, [TensorType(torch.float16, 2, 1, 16)] * 3)
+
+    def cooperative(x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+        kernel(x, weight, out := x.new_empty(len(x), len(weight)))
+        return out
+
+    return [_race(cooperative, shape, "float16") for shape in SHAPES]
+
+
+def unseen() -> list[dict[str, Any]]:
+    """Twenty shapes that the rule was not fitted to. Each size's logarithm is uniform."""
+    rng = Random(1)
+
+    def size(low: int, high: int, multiple: int) -> int:
+        return multiple * round(low * math.pow(high / low, rng.random()) / multiple)
+
+    shapes = [(size(16, 16384, 1), size(512, 16384, 64), size(512, 16384, 64)) for _ in range(20)]
+    return [_row(shape, "float16") for shape in sorted(shapes)]
+
+
+def _row(shape: Shape, dtype: str) -> dict[str, Any]:
+    return _race(linear, shape, dtype) | {"kernel": str(choose(*shape, sm_count())[0])}
+
+
+def _race(ours: Any, shape: Shape, dtype: str) -> dict[str, Any]:
     make = partial(_operands, *shape, getattr(torch, dtype))
     x, weight = make()
     exact = x.float() @ weight.float().T
-    error = ((linear(x, weight) - exact).norm() / exact.norm()).item()
+    error = ((ours(x, weight) - exact).norm() / exact.norm()).item()
     if not error < torch.finfo(x.dtype).eps / 2:
-        raise Failure(f"linear is wrong at {shape} in {dtype}: the relative error is {error:.1e}.")
-    seconds = median_seconds({"ours": linear, "cuBLAS": torch.nn.functional.linear}, make)
-    ours, theirs = (2 * math.prod(shape) / seconds[name] / 1e12 for name in ("ours", "cuBLAS"))
-    return {"shape": shape, "dtype": dtype, "tflops": ours, "cublas_tflops": theirs}
+        raise Failure(f"The product is wrong at {shape} in {dtype}, by {error:.1e} of its norm.")
+    seconds = median_seconds({"tflops": ours, "cublas_tflops": torch.nn.functional.linear}, make)
+    rates = {name: 2 * math.prod(shape) / time / 1e12 for name, time in seconds.items()}
+    return {"shape": shape, "dtype": dtype, **rates}
 
 
 def _operands(m: int, n: int, k: int, dtype: torch.dtype) -> tuple[torch.Tensor, ...]:

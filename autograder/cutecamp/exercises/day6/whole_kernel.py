@@ -253,7 +253,15 @@ EXERCISES = [
 ]
 
 STUDIES = [
-    Study(name="linear", task="cutecamp.studies.linear:suite", language="cute", needs="sm90"),
+    *(
+        Study(name=name, task=f"cutecamp.studies.{task}", language="cute", needs="sm90")
+        for name, task in {
+            "linear": "linear:suite",
+            "linear-one-kernel": "linear:one_kernel",
+            "linear-unseen": "linear:unseen",
+            "library": "library:compare",
+        }.items()
+    ),
     Study(
         name="ping-pong", task="cutecamp.studies.ping_pong:compare", language="cute", needs="sm90"
     ),

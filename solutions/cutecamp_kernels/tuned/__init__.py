@@ -1,0 +1,1 @@
+"""The kernels behind `linear`, and the rule that chooses among them."""

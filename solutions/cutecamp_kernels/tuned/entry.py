@@ -1,0 +1,143 @@
+"""Compiling one of the menu's kernels, and calling it in a few microseconds.
+
+`CompiledEntry` builds a Python object for every pointer, size and stride, at every call. Here the
+arguments are plain integers, and TVM FFI has the DSL generate the code that unpacks them.
+"""
+
+from functools import cache
+from typing import Any
+
+import cutlass
+import cutlass.cute as cute
+import torch
+from cuda.bindings.driver import CUstream
+from cutlass import AddressSpace, Int32, Int64
+from cutlass.cute.runtime import make_fake_stream
+
+from cutecamp_kernels._operands import TMA_ALIGNMENT, contiguous_mode, for_tma
+from cutecamp_kernels.hopper.workspace import Workspace
+from cutecamp_kernels.launch import ELEMENT_TYPES, TensorType, sm_count
+from cutecamp_kernels.tuned.fusion import Fusion
+from cutecamp_kernels.tuned.kernels import launch
+from cutecamp_kernels.tuned.menu import Kernel
+
+Layout = tuple[int, int]
+"""A matrix's contiguous mode, and its other stride."""
+
+
+def layout(name: str, matrix: torch.Tensor) -> Layout:
+    """Raises `ValueError` if TMA can't read the matrix."""
+    pitch, step = matrix.stride()
+    if step == 1 and pitch % 8 == 0 and matrix.data_ptr() % TMA_ALIGNMENT == 0:
+        return 1, pitch  # The usual case, quickly.
+    mode = contiguous_mode(name, matrix)
+    return mode, for_tma(matrix, mode).stride(1 - mode)
+
+
+def run(
+    kernel: Kernel,
+    splits: int,
+    a: torch.Tensor,
+    b: torch.Tensor,
+    layouts: tuple[Layout, Layout],
+    bias: torch.Tensor | None,
+    activation: str | None,
+    out: torch.Tensor,
+) -> None:
+    """Launch on the current device and stream. The caller has checked `linear`'s rules.
+
+    No size is 0. `out` and `bias` are contiguous and aligned. Only split-K reads `splits`.
+    """
+    (m, k), n, device = a.shape, b.shape[0], a.get_device()
+    (a_mode, a_pitch), (b_mode, b_pitch) = layouts
+    # Each call has its own workspace, so calls on different streams, or in graphs, can't meet.
+    partials = counters = out
+    if kernel.design == "split-k":
+        partials = a.new_empty(splits * m * n, dtype=torch.float32)
+    elif kernel.design == "stream-k":
+        values, count = _stream_k_sizes(kernel, device)
+        partials = a.new_empty(values, dtype=torch.float32)
+        counters = a.new_zeros(count, dtype=torch.int32)
+    _compiled(kernel, device, a.dtype, (a_mode, b_mode), bias is not None, activation)(
+        a.data_ptr(),
+        b.data_ptr(),
+        out.data_ptr(),
+        0 if bias is None else bias.data_ptr(),
+        partials.data_ptr(),
+        counters.data_ptr(),
+        a_pitch,
+        b_pitch,
+        m,
+        n,
+        k,
+        splits,
+        torch._C._cuda_getCurrentRawStream(device),  # `current_stream()` builds an object.
+    )
+
+
+def compile_kernel(
+    kernel: Kernel,
+    dtype: torch.dtype,
+    modes: tuple[int, int],
+    has_bias: bool,
+    activation: str | None,
+    options: str = "",
+) -> Any:
+    """Needs no GPU, if `options` names an architecture."""
+
+    def tensor(address: Int64, dtype: torch.dtype, shape: Any, strides: Any, mode: int) -> Any:
+        pointer = cute.make_ptr(
+            ELEMENT_TYPES[dtype], address, AddressSpace.gmem, assumed_align=TMA_ALIGNMENT
+        )
+        return TensorType(dtype, len(shape), mode, TMA_ALIGNMENT).tensor(pointer, shape, strides)
+
+    def workspace(partials: Int64, counters: Int64, m: Int32, n: Int32, splits: Int32) -> Any:
+        if kernel.design == "split-k":
+            return tensor(partials, torch.float32, (m, n, splits), (n, 1, Int64(m) * n), 1)
+        if kernel.design == "stream-k":
+            values, count = _stream_k_sizes(kernel, None)
+            mPartials = tensor(partials, torch.float32, (values,), (1,), 0)
+            return Workspace(
+                kernel.config, mPartials, tensor(counters, torch.int32, (count,), (1,), 0)
+            )
+        return None
+
+    @cute.jit
+    def entry(
+        a: Int64,
+        b: Int64,
+        d: Int64,
+        bias: Int64,
+        partials: Int64,
+        counters: Int64,
+        a_pitch: Int64,
+        b_pitch: Int64,
+        m: Int32,
+        n: Int32,
+        k: Int32,
+        splits: Int32,
+        stream: CUstream,
+    ) -> None:
+        n = cute.assume(n, divby=8)
+        mA = tensor(a, dtype, (m, k), (a_pitch, a_pitch), modes[0])
+        mB = tensor(b, dtype, (n, k), (b_pitch, b_pitch), modes[1])
+        mD = tensor(d, dtype, (m, n), (Int64(n), 1), 1)
+        mBias = tensor(bias, dtype, (n,), (1,), 0) if cutlass.const_expr(has_bias) else None
+        fusion = Fusion(mBias, activation)
+        launch(kernel, mA, mB, mD, fusion, workspace(partials, counters, m, n, splits), stream)
+
+    blanks = [*map(Int64, [0] * 8), *map(Int32, [0] * 4), make_fake_stream()]
+    return cute.compile(entry, *blanks, options=f"--enable-tvm-ffi {options}")
+
+
+@cache
+def _compiled(kernel: Kernel, device: int, *configuration: Any) -> Any:
+    """`device` is part of the key because the number of SMs is compiled in."""
+    return compile_kernel(kernel, *configuration)
+
+
+@cache
+def _stream_k_sizes(kernel: Kernel, device: int | None) -> tuple[int, int]:
+    """FP32 values and counters, as `hopper.workspace` lays them out."""
+    config = kernel.config
+    return sm_count() * 2 * config.tile_m * config.tile_n, sm_count() * config.consumers

@@ -1,0 +1,109 @@
+"""Split-K in two launches, for problems with far fewer tiles than the GPU has SMs.
+
+The GEMM leaves one FP32 matrix for each slice of K, and a second kernel adds them in a fixed
+order. Stream-K's fix-up would leave a tile's whole sum to one block. Here every SM helps.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cutlass
+import cutlass.cute as cute
+from cuda.bindings.driver import CUstream
+from cutlass import Boolean, Constexpr, Float32, Int32
+
+from cutecamp_kernels.hopper.config import WARPGROUP, WGMMA_M, GemmConfig
+from cutecamp_kernels.hopper.scheduler import PersistentScheduler, Work
+from cutecamp_kernels.hopper.stream_k_scheduler import Block
+from cutecamp_kernels.tuned.fusion import Fusion, vector_at
+
+_VECTOR = 4
+_THREADS = 128
+_IN_FLIGHT = 8
+"""Loads that a thread starts before it waits for any."""
+
+
+@dataclass(frozen=True)
+class SplitKScheduler:
+    """Each cluster takes one slice of one tile. `Work.position` is the number of the slice."""
+
+    order: PersistentScheduler
+    splits: Int32
+    """At most the number of K blocks."""
+
+    def grid(self) -> tuple[int, int, Int32]:
+        return *self.order.grid()[:2], self._tiles() * self.splits
+
+    def first_work(self, block: Block) -> Work:
+        # Neighbours take the same slice of different tiles, so they share their loads in L2.
+        split, tile = block[2] // self._tiles(), block[2] % self._tiles()
+        whole = self.order.first_work((block[0], block[1], tile))
+        begin, end = self._start(split), self._start(split + 1)
+        return whole._replace(k_begin=begin, k_end=end, position=Int32(split))
+
+    def next_work(self, work: Work, block: Block) -> Work:
+        return work._replace(valid=Boolean(False))
+
+    def _tiles(self) -> Int32:
+        return self.order.clusters_m * self.order.clusters_n
+
+    def _start(self, split: Int32) -> Int32:
+        short, longer = self.order.k_blocks // self.splits, self.order.k_blocks % self.splits
+        return Int32(split * short + cute.math.min(Int32(split), longer))
+
+
+@dataclass(frozen=True)
+class PartialEpilogue:
+    """Stores the accumulator as it is. A quad's four pairs fill a 32-byte sector."""
+
+    config: Constexpr[GemmConfig]
+    mPartials: cute.Tensor  # (M, N, split)
+
+    def allocate(self, smem: Any) -> None:
+        return None
+
+    @cute.jit
+    def store(self, _: None, acc: cute.Tensor, work: Work, consumer: Int32) -> None:
+        config, (m, n, _) = self.config, self.mPartials.shape
+        thread = cute.arch.thread_idx()[0] % WARPGROUP
+        top = work.m * config.tile_m + consumer * WGMMA_M + thread // 32 * 16 + thread % 32 // 4
+        left = work.n * config.tile_n + thread % 4 * 2
+        pairs = cute.make_tensor(acc.iterator, (2, 2, config.tile_n // 8))  # (pair, row, n8)
+        for i in cutlass.range_constexpr(2):
+            if top + 8 * i < m:
+                gRow = self.mPartials[top + 8 * i, None, work.position]
+                for j in cutlass.range_constexpr(config.tile_n // 8):
+                    if left + 8 * j < n:
+                        vector_at(gRow, left + 8 * j, 2).store(pairs[None, i, j].load())
+
+    def store_tail(self) -> None:
+        return None
+
+
+@cute.kernel
+def sum_kernel(mPartials: cute.Tensor, mD: cute.Tensor, fusion: Fusion) -> None:
+    m, n, splits = mPartials.shape
+    index = cute.arch.block_idx()[0] * _THREADS + cute.arch.thread_idx()[0]
+    row, column = index * _VECTOR // n, index * _VECTOR % n
+    cute.arch.griddepcontrol_launch_dependents()
+    cute.arch.griddepcontrol_wait()
+    if row < m:
+        sums = cute.full((_VECTOR,), 0, Float32)
+        for first in cutlass.range(0, splits, _IN_FLIGHT, unroll=1):
+            batch = cute.make_rmem_tensor((_VECTOR, _IN_FLIGHT), Float32)
+            batch.fill(0)
+            for i in cutlass.range_constexpr(_IN_FLIGHT):
+                if first + i < splits:
+                    gSlice = vector_at(mPartials[row, None, first + i], column, _VECTOR)
+                    batch[None, i].store(gSlice.load())
+            for i in cutlass.range_constexpr(_IN_FLIGHT):
+                sums += batch[None, i].load()
+        gD = vector_at(mD[row, None], column, _VECTOR)
+        gD.store(fusion.on_vector(sums, column).to(mD.element_type))
+
+
+def launch_sum(mPartials: cute.Tensor, mD: cute.Tensor, fusion: Fusion, stream: CUstream) -> None:
+    blocks = cute.ceil_div(mD.shape[0] * mD.shape[1], _VECTOR * _THREADS)
+    sum_kernel(mPartials, mD, fusion).launch(
+        grid=(blocks, 1, 1), block=(_THREADS, 1, 1), stream=stream, use_pdl=True
+    )

@@ -1,0 +1,45 @@
+import re
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cutecamp_kernels.tuned import entry
+from cutecamp_kernels.tuned.choice import choose
+from cutecamp_kernels.tuned.menu import MENU
+from cutecamp_tools.compiled import CompiledKernel
+
+sizes = st.integers(0, 17).flatmap(lambda bits: st.integers(2**bits, 2 ** (bits + 1)))
+
+
+@pytest.mark.parametrize(
+    ("shape", "design"),
+    [
+        ((4096, 4096, 2048), "cooperative"),
+        ((16384, 6144, 256), "ping-pong"),
+        ((2560, 2560, 16384), "stream-k"),
+        ((128, 256, 65536), "split-k"),
+    ],
+)
+def test_each_design_is_chosen_where_it_helps(shape, design):
+    assert choose(*shape, 132)[0].design == design
+
+
+@given(sizes, sizes, sizes, st.integers(1, 144), st.booleans())
+def test_no_slice_is_empty_and_the_workspace_is_small(m, n, k, sms, activated):
+    kernel, splits = choose(m, 8 * n, 8 * k, sms, activated)
+    assert 1 <= splits <= -(-8 * k // kernel.config.tile_k)
+    assert (splits > 1) == (kernel.design == "split-k")
+    assert splits == 1 or splits * m * 8 * n * 4 <= 64 * 2**20
+
+
+@pytest.mark.parametrize("kernel", MENU, ids=str)
+def test_every_kernel_compiles_fused_and_keeps_its_k_loop_in_registers(kernel, tmp_path):
+    options = f"--gpu-arch sm_90a --keep-ptx --keep-cubin --dump-dir {tmp_path}"
+    built = entry.compile_kernel(kernel, torch.bfloat16, (1, 0), True, "gelu_tanh", options)
+    assert "griddepcontrol.wait" in built.__ptx__
+    sass = CompiledKernel(built.__ptx__, built.__cubin__).sass
+    k_loop = sass[sass.index("WARPGROUP.ARRIVE") : sass.rindex("WARPGROUP.DEPBAR")]
+    assert "HGMMA" in k_loop
+    assert not re.search(r"\b(LDL|STL)\b", k_loop)
