@@ -12,6 +12,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from cutecamp_tools import fp8_model
+
 Array = NDArray[Any]
 
 _DRAWN = 4_000_037
@@ -28,9 +30,10 @@ _POISON = {"float16": 0x7EAD, "bfloat16": 0x7FDA, "float32": 0x7FC0DEAD, "int32"
 EPSILON = {"float16": 2.0**-10, "bfloat16": 2.0**-7, "float32": 2.0**-23, "int32": 0.0}
 _FROM_HALF: Array = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
 """Looking up is quicker than NumPy's conversion."""
-_E4M3 = "float8_e4m3fn"
-"""For outputs only: it has no second NaN to poison an input with."""
-_BITS[_E4M3], _POISON[_E4M3], EPSILON[_E4M3] = np.int8, 0x7F, 2.0**-4
+_FP8 = {"float8_e4m3fn": "e4m3", "float8_e5m2": "e5m2"}
+_BITS |= dict.fromkeys(_FP8, np.int8)
+_POISON |= dict.fromkeys(_FP8, 0x7F)
+EPSILON |= {"float8_e4m3fn": 2.0**-4, "float8_e5m2": 2.0**-3}
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,8 @@ class Guarded:
         self.span = 1 + sum((n - 1) * stride for n, stride in zip(shape, self.strides, strict=True))
         # Inputs get another payload, so that copying a guard over a guard still changes it.
         self.poison = _POISON[operand.dtype] + (operand.role == "in")
+        if operand.dtype in _FP8 and operand.role == "in":
+            self.poison = -1  # E4M3's only other NaN.
         self.storage = np.full(self.span + 2 * self.offset, self.poison, _BITS[operand.dtype])
         if operand.role != "out":
             if operand.values is None:
@@ -90,8 +95,8 @@ class Guarded:
         bits = np.ascontiguousarray(self.inside(storage))
         if self.operand.dtype == "bfloat16":
             return (bits.astype(np.int32) << 16).view(np.float32)
-        if self.operand.dtype == _E4M3:
-            return _from_e4m3(bits)
+        if self.operand.dtype in _FP8:
+            return np.asarray(fp8_model.values(_FP8[self.operand.dtype])[bits.view(np.uint8)])
         if self.operand.dtype == "float16":
             return _FROM_HALF[bits.view(np.uint16)]
         return bits.view(self.operand.dtype)
@@ -124,14 +129,10 @@ class Call:
 
 
 def _to_bits(values: Array, dtype: str) -> Array:
+    if dtype in _FP8:
+        return fp8_model.encode(values, _FP8[dtype]).view(np.int8)
     if dtype != "bfloat16":
         return np.asarray(values).astype(dtype).view(_BITS[dtype])  # type: ignore[no-any-return]
     bits = np.asarray(values, np.float32).view(np.uint32)
     nearest_even = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
     return np.asarray(nearest_even.astype(np.uint16).view(np.int16))
-
-
-def _from_e4m3(bits: Array) -> Array:
-    exponent, mantissa = bits >> 3 & 15, bits & 7
-    size = np.ldexp(np.float32(1) * (mantissa + 8 * (exponent > 0)), np.maximum(exponent, 1) - 10)
-    return np.where(bits & 0x7F == 0x7F, np.nan, np.where(bits < 0, -size, size)).astype(np.float32)
