@@ -88,17 +88,16 @@ def _clean(path: Path) -> NotebookNode:
 
 
 def _lesson(path: Path) -> bytes:
-    """A day's lesson has links under its title: to the start page, its lab and the next lesson."""
+    """A day's lesson has links under its title: the start page, any lab, the next lesson."""
     notebook, lessons = _clean(path), sorted(path.parents[1].glob("day*/*.ipynb"))
     if path in lessons:
-        links = {
-            "Start page": "../start.ipynb",
-            f"Lab {path.name.partition('-')[0]}": f"../../exercises/{path.parent.name}/{path.name}",
-        }
+        links, name = {"Start page": "../start.ipynb"}, f"{path.parent.name}/{path.name}"
+        if (path.parents[2] / "solutions" / name).is_file():
+            links[f"Lab {path.name.partition('-')[0]}"] = f"../../exercises/{name}"
         for following in lessons[lessons.index(path) + 1 :][:1]:
             links["Next lesson"] = os.path.relpath(following, path.parent)
         title, *rest = notebook.cells[0].source.split("\n\n")
-        line = " · ".join(f"[{name}]({target})" for name, target in links.items())
+        line = " · ".join(f"[{text}]({target})" for text, target in links.items())
         body = [paragraph for paragraph in rest if not paragraph.startswith("[Start page]")]
         notebook.cells[0].source = "\n\n".join([title, line, *body])
     return _dump(notebook)
