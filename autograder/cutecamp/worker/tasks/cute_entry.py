@@ -1,8 +1,10 @@
 """Running and compiling a CuTe DSL answer: a `@cute.jit` entry that takes tensors and a stream."""
 
+import pkgutil
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 from cutecamp.errors import Failure
 from cutecamp.worker import job
@@ -25,13 +27,20 @@ def build(entry: str, arguments: Arguments, arch: str) -> Iterator[list[Compiled
 @cache
 def _compile(entry: str, types: tuple[TensorType | type, ...], options: str) -> CompiledEntry:
     with job.compiling():
-        compiled = CompiledEntry(getattr(job.answer, entry), types, options)
+        compiled = CompiledEntry(_entry(entry), types, options)
     if not compiled.compiled.kernel_info:
         raise Failure(
             f"`{entry}` launches no kernel. Calling a `@cute.kernel` only prepares it: "
             "`.launch(...)` on the result starts it."
         )
     return compiled
+
+
+def _entry(name: str) -> Any:
+    """The answer's own, or a given `module:function` that takes the whole answer first."""
+    if ":" in name:
+        return partial(pkgutil.resolve_name(name), job.answer)
+    return getattr(job.answer, name)
 
 
 def _types(arguments: Arguments) -> tuple[TensorType | type, ...]:
