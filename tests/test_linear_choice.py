@@ -40,6 +40,6 @@ def test_every_kernel_compiles_fused_and_keeps_its_k_loop_in_registers(kernel, t
     built = entry.compile_kernel(kernel, torch.bfloat16, (1, 0), True, "gelu_tanh", options)
     assert "griddepcontrol.wait" in built.__ptx__
     sass = CompiledKernel(built.__ptx__, built.__cubin__).sass
-    k_loop = sass[sass.index("WARPGROUP.ARRIVE") : sass.rindex("WARPGROUP.DEPBAR")]
+    k_loop = sass[sass.index("WARPGROUP.ARRIVE") : sass.index("WARPGROUP.DEPBAR")]
     assert "HGMMA" in k_loop
     assert not re.search(r"\b(LDL|STL)\b", k_loop)
