@@ -2,7 +2,9 @@
 
 import ast
 import hashlib
+import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from cutecamp import content
 
@@ -21,7 +23,10 @@ def of_sources(sources: Iterable[str]) -> str:
 
 
 def of_module(name: str) -> str:
-    """Covers the module and every kernel, answer or study that it imports, however indirectly."""
+    """Covers the module and every kernel, answer or study that it imports, however indirectly.
+
+    A package's C++ files count as a part of it.
+    """
     sources: dict[str, str] = {}
     waiting = [name]
     while waiting:
@@ -29,9 +34,18 @@ def of_module(name: str) -> str:
         if module not in sources and (path := content.module_path(module)):
             sources[module] = path.read_text(encoding="utf-8")
             waiting += [found for found in _imports(sources[module]) if found.startswith(_FOLLOWED)]
+            if path.name == "__init__.py":
+                sources |= {f"{module}/{f.name}": _cpp(f) for f in path.parent.glob("*.cu*")}
         elif module == "cutecamp_kernels.linear":  # A function, which the package re-exports.
             waiting.append("cutecamp_kernels._linear")
+        elif module == "cutecamp_kernels.attention":
+            waiting.append("cutecamp_kernels._attention")
     return of_sources(sources[module] for module in sorted(sources))
+
+
+def _cpp(path: Path) -> str:
+    """Without its `//` comments and its layout."""
+    return " ".join(re.sub(r"//.*", "", path.read_text(encoding="utf-8")).split())
 
 
 def _imports(source: str) -> list[str]:

@@ -1,0 +1,61 @@
+"""The compile-time choices that the parts of the attention kernel must agree on."""
+
+from dataclasses import dataclass
+
+from cutecamp_kernels.hopper.config import WARPGROUP, WGMMA_M, GemmConfig
+
+HEAD_SIZES = (64, 128)
+
+
+@dataclass(frozen=True)
+class AttentionConfig:
+    """A block takes `tile_m` queries of one head, and meets that head's keys `tile_n` at a time."""
+
+    head_size: int = 128
+    causal: bool = False
+    """Query i sees keys 0 to i."""
+    tile_m: int = 128
+    tile_n: int = 128
+    stages: int = 2
+    """Shared-memory buffers for K, and as many for V."""
+    cluster: int = 1
+    """Blocks that take neighbouring queries, and share K and V by multicast."""
+    ping_pong: bool = True
+    """The consumers take turns to issue their WGMMAs."""
+    overlap: bool = True
+    """A consumer works on one block's softmax while the block before is multiplied by V."""
+    lazy_rescale: bool = True
+    """A row keeps its old maximum until that is far too small, so O is seldom rescaled."""
+    q_in_registers: bool = True
+    group_waves: int = 2
+    persistent: bool = True
+    guard: bool = True
+    pin: bool = True
+    store_stages: int = 1
+
+    def __post_init__(self) -> None:
+        if self.head_size not in HEAD_SIZES:
+            raise ValueError(f"the head size must be 64 or 128, not {self.head_size}")
+        if self.consumers not in (1, 2) or (self.ping_pong and self.consumers != 2):
+            raise ValueError("tile_m must be 128, or 64 without ping-pong")
+        if self.causal and self.tile_n % self.tile_m:
+            raise ValueError("a causal tile must meet the diagonal in one block of keys")
+        if self.cluster not in (1, 2):
+            raise ValueError(f"a cluster has 1 or 2 blocks, not {self.cluster}")
+
+    @property
+    def consumers(self) -> int:
+        """Warpgroups that multiply, 64 queries each. One more, the producer, loads."""
+        return self.tile_m // WGMMA_M
+
+    @property
+    def threads(self) -> int:
+        return (1 + self.consumers) * WARPGROUP
+
+
+@dataclass(frozen=True)
+class RingConfig(GemmConfig):
+    """What `TmaPipeline` needs to know of one ring."""
+
+    def __post_init__(self) -> None:
+        """Unlike a GEMM's ring, Q's can do with one stage."""

@@ -1,0 +1,165 @@
+"""A consumer warpgroup's tools: its two products, its mask and its turns at the tensor cores."""
+
+from dataclasses import dataclass
+
+import cutlass
+import cutlass.cute as cute
+import cutlass.utils.hopper_helpers as sm90
+from cutlass import Constexpr, Float32, Int32, Uint32
+from cutlass.cute.nvgpu import OperandMajorMode, warp, warpgroup
+
+from cutecamp_kernels.fused_attention import softmax
+from cutecamp_kernels.fused_attention.config import AttentionConfig
+from cutecamp_kernels.fused_attention.loader import Storage
+from cutecamp_kernels.fused_attention.scheduler import Tile
+from cutecamp_kernels.hopper.config import WARP, WARPGROUP, WGMMA_M
+
+_FIRST_TURN_BARRIER = 3  # Barrier 0 is the block's, and 1 and 2 are the epilogue's.
+
+
+def score_mma(config: AttentionConfig, dtype: type[cutlass.Numeric]) -> cute.TiledMma:
+    """One warpgroup's S = Q·Kᵀ."""
+    return _mma(dtype, OperandMajorMode.K, config.tile_n, config.q_in_registers)
+
+
+def output_mma(config: AttentionConfig, dtype: type[cutlass.Numeric]) -> cute.TiledMma:
+    """One warpgroup's O += P·V."""
+    return _mma(dtype, OperandMajorMode.MN, config.head_size, True)
+
+
+@dataclass(frozen=True)
+class Consumer:
+    """One warpgroup's 64 queries of one tile. Nothing here waits for a WGMMA, or for K or V."""
+
+    config: Constexpr[AttentionConfig]
+    sK: cute.Tensor
+    sV: cute.Tensor
+    queries: cute.Tensor
+    """Operand A of the first product."""
+    visible: tuple[Int32, Int32]
+    """How many keys of the tile's leading block each of this thread's two rows may see."""
+
+    @classmethod
+    def begin(
+        cls, config: AttentionConfig, storage: Storage, tile: Tile, index: Int32, keys: Int32
+    ) -> "Consumer":
+        """Wait for the tile's queries. `index` counts the consumers from 0."""
+        thread = cute.arch.thread_idx()[0] % WARPGROUP
+        row = tile.m * config.tile_m + index * WGMMA_M + thread // WARP * 16 + thread % WARP // 4
+        ends = [cute.math.min(keys, row + down + 1) if config.causal else keys for down in (0, 8)]
+        upper, lower = (Int32(end) - (tile.blocks - 1) * config.tile_n for end in ends)
+        queries = _take_queries(config, storage, tile, index)
+        return cls(config, storage.sK, storage.sV, queries, (upper, lower))
+
+    def end(self, storage: Storage, tile: Tile) -> None:
+        if not self.config.q_in_registers:
+            storage.q_ring.consumer_release(tile.wave)
+
+    def registers(self) -> tuple[cute.Tensor, cute.Tensor, cute.Tensor]:
+        """`scores` (FP32), `weights` (16-bit, laid out as operand A) and `out` (FP32, zeroed)."""
+        config, dtype = self.config, self.sV.element_type
+        block, rows = (WGMMA_M, config.tile_n), (WGMMA_M, config.head_size)
+        first, second = score_mma(config, dtype), output_mma(config, dtype)
+        scores = cute.make_rmem_tensor(first.partition_shape_C(block), Float32)
+        weights = cute.make_rmem_tensor(second.partition_shape_A(block), dtype)
+        out = cute.make_rmem_tensor(second.partition_shape_C(rows), Float32)
+        out.fill(0.0)
+        return scores, weights, out
+
+    def issue_scores(self, scores: cute.Tensor, step: Uint32) -> None:
+        """Start `scores` = Q·Kᵀ on the keys of `step`, as one committed group of WGMMAs."""
+        mma = score_mma(self.config, self.sK.element_type)
+        _issue(mma, scores, self.queries, self.sK, step % self.config.stages, accumulate=False)
+
+    def issue_output(self, out: cute.Tensor, weights: cute.Tensor, step: Uint32) -> None:
+        """Start `out` += `weights`·V on the values of `step`, as one committed group."""
+        mma = output_mma(self.config, self.sV.element_type)
+        _issue(mma, out, weights, self.sV, step % self.config.stages, accumulate=True)
+
+    def mask(self, scores: cute.Tensor) -> None:
+        """For the tile's leading block: hide keys past the end and, if causal, past the query."""
+        softmax.mask(scores, self.visible)
+
+    def convert(self, scores: cute.Tensor, weights: cute.Tensor) -> None:
+        """Round to 16 bits. An accumulator's values already lie in the order of operand A's."""
+        # With `.to()` the compiler may put the conversions off until between the WGMMAs that read
+        # them, and `ptxas` then runs every WGMMA of the kernel alone.
+        pair = "f16x2" if weights.element_type is cutlass.Float16 else "bf16x2"
+        packed = cute.recast_tensor(weights, Int32)
+        for i in range(cute.size(packed)):
+            packed[i] = cute.arch.inline_ptx(
+                f"cvt.rn.{pair}.f32 {{$w0}}, {{$r0}}, {{$r1}};",
+                write_only_types=[Int32],
+                read_only_args=[scores[2 * i + 1], scores[2 * i]],
+            )
+
+
+@dataclass(frozen=True)
+class Turns:
+    """Two named barriers that let the consumers issue WGMMAs in turn. Consumer 0 goes first."""
+
+    config: Constexpr[AttentionConfig]
+    index: Int32
+
+    @cute.jit
+    def open(self) -> None:
+        if self.index == 1:
+            self.arrive()
+
+    def wait(self) -> None:
+        """Return once the other consumer has ended its turn."""
+        if self.config.ping_pong:
+            mine = _FIRST_TURN_BARRIER + self.index
+            cute.arch.barrier(barrier_id=mine, number_of_threads=2 * WARPGROUP)
+
+    def arrive(self) -> None:
+        """End this turn, without waiting."""
+        if self.config.ping_pong:
+            other = _FIRST_TURN_BARRIER + 1 - self.index
+            cute.arch.barrier_arrive(barrier_id=other, number_of_threads=2 * WARPGROUP)
+
+
+def _mma(
+    dtype: type[cutlass.Numeric], major_b: OperandMajorMode, columns: int, a_in_registers: bool
+) -> cute.TiledMma:
+    source = warpgroup.OperandSource.RMEM if a_in_registers else warpgroup.OperandSource.SMEM
+    return sm90.make_trivial_tiled_mma(
+        dtype, dtype, OperandMajorMode.K, major_b, Float32, (1, 1, 1), (WGMMA_M, columns), source
+    )
+
+
+def _issue(
+    mma: cute.TiledMma,
+    acc: cute.Tensor,
+    a: cute.Tensor,
+    staged: cute.Tensor,
+    stage: Uint32,
+    accumulate: bool,
+) -> None:
+    b = mma.make_fragment_B(mma.get_slice(0).partition_B(staged))  # (MMA, 1, k16, stage)
+    warpgroup.fence()
+    for k16 in range(cute.size(b, mode=[2])):
+        mma.set(warpgroup.Field.ACCUMULATE, accumulate or k16 > 0)
+        cute.gemm(mma, acc, a[None, None, k16], b[None, None, k16, Int32(stage)], acc)
+    warpgroup.commit_group()
+
+
+def _take_queries(
+    config: AttentionConfig, storage: Storage, tile: Tile, index: Int32
+) -> cute.Tensor:
+    dtype, shape = storage.sQ.element_type, (WGMMA_M, config.head_size)
+    mma = score_mma(config, dtype)
+    sQ = cute.local_tile(storage.sQ[None, None, 0], shape, (index, 0))
+    storage.q_ring.consumer_wait(tile.wave)
+    if not config.q_in_registers:
+        return mma.make_fragment_A(mma.get_slice(0).partition_A(sQ))
+    queries = cute.make_rmem_tensor(mma.partition_shape_A(shape), dtype)
+    ldmatrix = cute.make_copy_atom(warp.LdMatrix8x8x16bOp(num_matrices=4), dtype)
+    copy = cute.make_tiled_copy_A(ldmatrix, mma)
+    mine = copy.get_slice(cute.arch.thread_idx()[0] % WARPGROUP)
+    cute.copy(copy, mine.partition_S(sQ), mine.retile(queries))
+    # The buffer is free at once, so the next tile's queries arrive long before they are needed.
+    cute.arch.fence_proxy("async.shared", space="cta")
+    cute.arch.sync_warp()
+    storage.q_ring.consumer_release(tile.wave)
+    return queries

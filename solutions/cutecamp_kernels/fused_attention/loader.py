@@ -1,0 +1,122 @@
+"""The producer's side: TMA brings Q, K and V into shared memory, each through a ring of its own."""
+
+from dataclasses import dataclass, replace
+
+import cutlass
+import cutlass.cute as cute
+import cutlass.utils.hopper_helpers as sm90
+from cutlass import Constexpr, Int32, Uint32
+from cutlass.cute.nvgpu import cpasync
+from cutlass.memory import SmemAllocator
+from cutlass.tensor_utils import LayoutEnum
+
+from cutecamp_kernels.fused_attention.config import AttentionConfig, RingConfig
+from cutecamp_kernels.fused_attention.scheduler import Tile
+from cutecamp_kernels.hopper.mainloop import TmaOperand
+from cutecamp_kernels.hopper.pipeline import TmaPipeline
+
+
+@dataclass(frozen=True)
+class Storage:
+    sQ: cute.Tensor  # (tile_m, head size, 1)
+    sK: cute.Tensor  # (tile_n, head size, stage)
+    sV: cute.Tensor  # (head size, tile_n, stage)
+    q_ring: TmaPipeline
+    k_ring: TmaPipeline
+    v_ring: TmaPipeline
+
+
+@dataclass(frozen=True)
+class Loader:
+    """A tile's key blocks come last first, so the one block that needs a mask leads.
+
+    `step` counts the key blocks since the kernel began. K and V of one block have the same step.
+    """
+
+    config: Constexpr[AttentionConfig]
+    q: TmaOperand
+    k: TmaOperand
+    v: TmaOperand
+
+    @classmethod
+    def create(
+        cls, config: AttentionConfig, mQ: cute.Tensor, mK: cute.Tensor, mV: cute.Tensor
+    ) -> "Loader":
+        """Each tensor is (batch, heads, length, head size)."""
+
+        def operand(
+            matrices: cute.Tensor, rows: int, depth: int, stages: int, sharers: int
+        ) -> TmaOperand:
+            order, dtype = LayoutEnum.from_tensor(matrices), matrices.element_type
+            layout = sm90.make_smem_layout_a(order, (rows, rows, depth), dtype, stages)
+            return TmaOperand.create(matrices, layout, sharers)
+
+        size, shared = config.head_size, (config.stages, config.cluster)
+        return cls(
+            config,
+            operand(permute(mQ, 2, 3, 1, 0), config.tile_m, size, 1, 1),
+            operand(permute(mK, 2, 3, 1, 0), config.tile_n, size, *shared),
+            # P·V sums over the keys, so V is an MN-major operand B: (head size, keys).
+            operand(permute(mV, 3, 2, 1, 0), size, config.tile_n, *shared),
+        )
+
+    @cute.jit
+    def allocate(self, smem: SmemAllocator) -> Storage:
+        """Every thread must call this, before the roles part: it ends in a cluster-wide barrier."""
+        if cute.arch.warp_idx() == 0:
+            cpasync.prefetch_descriptor(self.q.atom)
+            cpasync.prefetch_descriptor(self.k.atom)
+            cpasync.prefetch_descriptor(self.v.atom)
+        return Storage(
+            self.q.allocate(smem),
+            self.k.allocate(smem),
+            self.v.allocate(smem),
+            self._ring(self.q, smem),
+            self._ring(self.k, smem),
+            self._ring(self.v, smem),
+        )
+
+    @cute.jit
+    def load(self, storage: Storage, tile: Tile, step: Uint32) -> None:
+        """Issue one tile's loads, in the order of their use: K runs a block ahead of V."""
+        last = tile.blocks + tile.unseen - 1
+        _load(self.k, storage.sK, storage.k_ring, step, tile, (last, 0))
+        _load(self.q, storage.sQ, storage.q_ring, tile.wave, tile, (tile.m, 0))
+        for block in cutlass.range(last, 0, -1, unroll=1):
+            _load(self.k, storage.sK, storage.k_ring, step + 1, tile, (block - 1, 0))
+            _load(self.v, storage.sV, storage.v_ring, step, tile, (0, block))
+            step += 1
+        _load(self.v, storage.sV, storage.v_ring, step, tile, (0, 0))
+
+    def load_tail(self, storage: Storage, step: Uint32) -> None:
+        """The warp that loads calls this once, after its last tile."""
+        storage.k_ring.producer_tail(step)
+        storage.v_ring.producer_tail(step)
+
+    def _ring(self, operand: TmaOperand, smem: SmemAllocator) -> TmaPipeline:
+        stages = cute.size(operand.smem_layout, mode=[2])
+        ring = RingConfig(tile_m=self.config.tile_m, cluster_m=operand.sharers, stages=stages)
+        return TmaPipeline.create(ring, operand.stage_bytes(), smem)
+
+
+def permute(tensor: cute.Tensor, *modes: int) -> cute.Tensor:
+    return cute.make_tensor(tensor.iterator, cute.select(tensor.layout, list(modes)))
+
+
+def _load(
+    operand: TmaOperand,
+    staged: cute.Tensor,
+    ring: TmaPipeline,
+    step: Uint32,
+    tile: Tile,
+    place: tuple[Int32 | int, Int32 | int],
+) -> None:
+    """Fill the ring's next stage with the box at `place` in the matrix of the tile's head."""
+    matrix = replace(operand, tensor=operand.tensor[None, None, tile.head, tile.batch])
+    shared = operand.sharers > 1
+    sharer = cute.arch.block_in_cluster_idx()[0] if shared else 0
+    multicast = {"mcast_mask": cutlass.Int16(2**operand.sharers - 1)} if shared else {}
+    destination, source = matrix.partition(staged, place[0], sharer)
+    full = ring.producer_acquire(step)
+    stage = destination[None, Int32(ring.stage(step))]
+    cute.copy(operand.atom, source[None, place[1]], stage, tma_bar_ptr=full, **multicast)
