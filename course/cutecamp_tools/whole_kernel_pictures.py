@@ -118,17 +118,18 @@ def stack() -> Figure:
     return figure
 
 
-def beside_cublas(rows: Sequence[Mapping[str, Any]]) -> Figure:
-    """Rows of the `linear` study."""
+def beside_cublas(rows: Sequence[Mapping[str, Any]], name: str) -> Figure:
+    """Rows of a `linear` study. A bar is labelled with its kernel, if the row names one."""
     figure, axes = style.canvas(8.5, 0.42 * len(rows) + 1)
     places = np.arange(len(rows))
     ours, theirs = ([row[key] for row in rows] for key in ("tflops", "cublas_tflops"))
-    bars = axes.barh(places - 0.2, ours, 0.4, color=style.BLUE, label="cooperative, whole tiles")
+    bars = axes.barh(places - 0.2, ours, 0.4, color=style.BLUE, label=name)
     axes.barh(places + 0.2, theirs, 0.4, color=tint(style.GREY, 0.6), label="cuBLAS")
-    ratios = [f"{one / other:.2f}×" for one, other in zip(ours, theirs, strict=True)]
+    ratios = [f"{r['tflops'] / r['cublas_tflops']:.2f}×  {r.get('kernel', '')}" for r in rows]
     axes.bar_label(bars, ratios, padding=3, fontsize=9)
     axes.set_yticks(places, [" × ".join(map(str, row["shape"])) for row in rows])
     axes.invert_yaxis()
-    axes.set(xlabel="TFLOP/s", ylabel="M × N × K")
-    axes.legend(loc="lower right", frameon=False)
+    room = 1.6 if "kernel" in rows[0] else 1.1
+    axes.set(xlabel="TFLOP/s", ylabel="M × N × K", xlim=(0, room * max(ours + theirs)))
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
     return figure

@@ -258,9 +258,15 @@ STUDIES = [
         for name, task in {
             "linear": "linear:suite",
             "linear-one-kernel": "linear:one_kernel",
-            "linear-unseen": "linear:unseen",
             "library": "library:compare",
         }.items()
+    ),
+    Study(
+        name="linear-unseen",
+        task="cutecamp.studies.linear:unseen",
+        language="cute",
+        needs="sm90",
+        live=False,
     ),
     Study(
         name="ping-pong", task="cutecamp.studies.ping_pong:compare", language="cute", needs="sm90"
