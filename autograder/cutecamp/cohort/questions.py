@@ -22,6 +22,9 @@ _QUESTIONS = {
     "sweep.",
     6: "Choose a shape on which your persistent GEMM leaves SMs idle. Report the waves, the gain "
     "that you predict for Stream-K and, if you have a GPU, the gain that you measure.",
+    7: "Take one of your capstone kernels to a shape that its lab did not time. Count the "
+    "operations and the bytes there, say which unit should set the pace and, if you have a GPU, "
+    "report its time beside the library's. What would you change for that shape, and why?",
 }
 _GENERAL = "Change one thing in one of today's kernels. Report what you predicted and measured."
 
