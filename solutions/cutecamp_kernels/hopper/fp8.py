@@ -1,0 +1,106 @@
+"""D = scale_a·scale_b·A·Bᵀ for FP8 operands, with the accumulator promoted after each K block.
+
+An FP8 WGMMA keeps only 13 bits below its largest term's leading one, and drops the rest. So each
+K block is summed from zero, and ordinary FP32 arithmetic adds that short sum to the total.
+"""
+
+from dataclasses import dataclass
+
+import cutlass
+import cutlass.cute as cute
+import cutlass.utils.hopper_helpers as sm90
+from cuda.bindings.driver import CUstream
+from cutlass import Constexpr, Float32, Int32
+from cutlass.cute.nvgpu import OperandMajorMode, warpgroup
+
+from cutecamp_kernels.hopper import plug_in
+from cutecamp_kernels.hopper.config import WGMMA_M, GemmConfig
+from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
+from cutecamp_kernels.hopper.mainloop import Mainloop, MainloopStorage
+from cutecamp_kernels.hopper.scheduler import Work
+
+CONFIG = GemmConfig(tile_k=128)
+PART_N = 128
+"""Columns of one WGMMA. A second accumulator as wide as the tile would not fit in registers."""
+
+
+@dataclass(frozen=True)
+class PromotingMainloop(Mainloop):
+    """Loads as `Mainloop` does. `tiled_mma` only describes the total, to the epilogue."""
+
+    part_mma: cute.TiledMma
+    """The WGMMA that is issued: 64 × PART_N × 32."""
+    mScaleA: cute.Tensor  # (1,)
+    mScaleB: cute.Tensor  # (1,)
+
+    @cute.jit
+    def mma(
+        self, storage: MainloopStorage, work: Work, step: Int32, consumer: Int32
+    ) -> tuple[cute.Tensor, Int32]:
+        """This warpgroup's 64 rows of one tile, scaled. Returns the total and `step`."""
+        pipeline, config = storage.pipeline, self.config
+        # `set` changes a TiledMma in place, so loops must carry a copy that is ours alone.
+        mma = cutlass.new_from_mlir_values(
+            self.part_mma, cutlass.extract_mlir_values(self.part_mma)
+        )
+        group_mma, count = mma.get_slice(0), config.tile_n // PART_N
+        sA = cute.local_tile(storage.sA, (WGMMA_M, config.tile_k), (consumer, 0, None))
+        sB = cute.local_tile(storage.sB, (PART_N, config.tile_k), (None, 0, None))
+        tCrA = mma.make_fragment_A(group_mma.partition_A(sA))  # (MMA, 1, k32, stage)
+        tCrB = mma.make_fragment_B(group_mma.partition_B(sB))  # (MMA, 1, k32, part, stage)
+
+        # Make the two accumulators, and sum the tile's K blocks into `total`. About 25 lines.
+        ### BEGIN SOLUTION
+        total_shape = self.tiled_mma.partition_shape_C((WGMMA_M, config.tile_n))
+        total = cute.make_rmem_tensor(total_shape, Float32)
+        partial = cute.make_rmem_tensor(mma.partition_shape_C((WGMMA_M, PART_N)), Float32)
+        # A thread's values run left to right, so equal chunks of them are the parts.
+        parts = cute.logical_divide(total, cute.make_layout(cute.size(partial)))  # (value, part)
+        total.fill(0.0)
+        scale = self.mScaleA[0] * self.mScaleB[0]
+
+        for _ in cutlass.range(work.k_begin, work.k_end, unroll=1):
+            pipeline.consumer_wait(step)
+            stage = pipeline.stage(step)
+            for part in cutlass.range_constexpr(count):
+                warpgroup.fence()
+                for k32 in cutlass.range_constexpr(cute.size(tCrA, mode=[2])):
+                    mma.set(warpgroup.Field.ACCUMULATE, k32 > 0)
+                    a, b = tCrA[None, None, k32, stage], tCrB[None, None, k32, part, stage]
+                    cute.gemm(mma, partial, a, b, partial)
+                warpgroup.commit_group()
+                # While this consumer waits and adds, the other one has the tensor cores.
+                warpgroup.wait_group(0)
+                if cutlass.const_expr(part == count - 1):
+                    pipeline.consumer_release(step)
+                for i in cutlass.range_constexpr(cute.size(partial)):
+                    parts[i, part] += scale * partial[i]
+            step += 1
+        ### END SOLUTION
+        return total, step
+
+
+@cute.jit
+def gemm(
+    mA: cute.Tensor,  # (M, K), E4M3 or E5M2
+    mB: cute.Tensor,  # (N, K), E4M3 or E5M2
+    mScaleA: cute.Tensor,  # (1,), FP32
+    mScaleB: cute.Tensor,  # (1,), FP32
+    mD: cute.Tensor,  # (M, N), FP16 or BF16
+    stream: CUstream,
+    config: Constexpr[GemmConfig] = CONFIG,
+) -> None:
+    if cutlass.const_expr(config.tile_n % PART_N != 0):
+        raise ValueError(f"tile_n must be a multiple of {PART_N}, not {config.tile_n}")
+    # Create the mainloop and the epilogue, and launch them. About 10 lines.
+    ### BEGIN SOLUTION
+    plain = Mainloop.create(config, mA, mB)
+    types, k_major = (mA.element_type, mB.element_type), OperandMajorMode.K
+    part_mma = sm90.make_trivial_tiled_mma(
+        *types, k_major, k_major, Float32, (1, 1, 1), tiler_mn=(WGMMA_M, PART_N)
+    )
+    mainloop = PromotingMainloop(
+        config, plain.a, plain.b, plain.tiled_mma, part_mma, mScaleA, mScaleB
+    )
+    plug_in.launch(mainloop, TmaStoreEpilogue.create(config, mD, plain.tiled_mma), stream)
+    ### END SOLUTION
