@@ -118,7 +118,11 @@ HOPPER_BUILD = InspectedBuild(
             r"(?s)wgmma\.wait_group\S*\s+1(?:(?!wgmma\.wait_group).)*ex2\.approx",
             "Call `softmax.update` between `wait_group(1)` and `wait_group(0)`.",
         ),
-        Instruction("hand-over of the turn", r"bar(rier)?\S*\.arrive", "Keep `ping_pong` on."),
+        Instruction(
+            "barrier between the consumers",
+            r"\bbar(rier)?\S*\.sync\S*\s+%r\d+, 256",
+            "Keep `ping_pong` on in the configuration.",
+        ),
     ),
     parts=(OrderCheck(points=0, about="the order of the calls"),),
 )
