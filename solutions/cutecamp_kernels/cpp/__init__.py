@@ -1,0 +1,1 @@
+"""GEMMs in C++ against NVIDIA's CUTLASS headers: the sources, their compiler and their caller."""

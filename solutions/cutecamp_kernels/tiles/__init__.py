@@ -1,0 +1,1 @@
+"""A small tile library for Hopper: shared and register tiles, their operations, and a template."""
