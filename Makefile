@@ -1,10 +1,14 @@
 # docs/setup.md describes each target. ARGS goes to `cutecamp lab`, pytest or uv.
 BIN := .venv/bin
 
-.PHONY: setup lab test lint lock
+.PHONY: setup cpp lab test lint lock
 
 setup:
 	@sh scripts/install.sh
+
+cpp: setup
+	$(BIN)/python -m pip install --disable-pip-version-check --no-build-isolation \
+		-c requirements.lock -e '.[cpp]'
 
 lab: setup
 	$(BIN)/cutecamp lab $(ARGS)

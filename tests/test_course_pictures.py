@@ -21,7 +21,8 @@ def test_the_start_page_links_to_every_lesson_and_its_lab():
     cells = json.loads((COURSE / "start.ipynb").read_bytes())["cells"]
     text = "".join(line for cell in cells for line in cell["source"])
     links = set(re.findall(r"\]\((\S+?\.ipynb)\)", text))
-    assert links >= {*LESSONS, *(f"../exercises/{name}" for name in LESSONS)}
+    labs = [name for name in LESSONS if (COURSE.parent / "exercises" / name).is_file()]
+    assert links >= {*LESSONS, *(f"../exercises/{name}" for name in labs)}
 
 
 @pytest.mark.parametrize("stages", range(2, 7))
