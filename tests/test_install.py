@@ -160,6 +160,7 @@ def test_the_wheel_ships_the_content_and_no_litter(installed):
         *(path.relative_to(ROOT) for path in originals),
     }
     assert (installed / "cutecamp_tools/gpu_record.json").is_file()
+    assert {"plain.cu", "hopper.cuh"} <= {p.name for p in installed.glob("cutecamp_kernels/cpp/*")}
     assert not [path for path in installed.rglob("*") if re.search("checkpoint|\\.pyc$", path.name)]
 
 

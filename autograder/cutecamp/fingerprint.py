@@ -44,8 +44,8 @@ def of_module(name: str) -> str:
 
 
 def _cpp(path: Path) -> str:
-    """Without its `//` comments and its layout."""
-    return " ".join(re.sub(r"//.*", "", path.read_text(encoding="utf-8")).split())
+    """Its words, less the `//` comments, as a Python statement: `#include` is no comment."""
+    return f"words = {re.sub(r'//.*', '', path.read_text(encoding='utf-8')).split()}"
 
 
 def _imports(source: str) -> list[str]:

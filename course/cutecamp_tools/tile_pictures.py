@@ -21,6 +21,8 @@ def chunks(addresses: Mapping[str, Any]) -> Figure:
         for (row, column), chunk in np.ndenumerate(grid):
             corner = (left + 0.33 * column, 0.35 + 0.33 * row)
             box(axes, corner, (0.33, 0.33), str(chunk), style.SERIES[chunk % 8], 8)
+        for edge in np.flatnonzero(np.diff(grid[0]) > 1) + 1:  # Where the next panel begins.
+            axes.plot([left + 0.33 * edge] * 2, (0.35, 0.35 + 0.33 * len(grid)), "k", lw=2.5)
         left += 0.33 * grid.shape[1] + 0.5
     key = "A cell is 16 bytes. Its number is its place in memory, and its colour its four banks."
     label(axes, (0, 3.22), key, "left")

@@ -15,15 +15,16 @@ class Gemm(Program):
     # Write `load`, `setup`, `compute` and `finish`. About 20 lines.
     ### BEGIN SOLUTION
     def load(self, stage: Stage, task: Place, step: Int32, arrived: cute.Pointer) -> None:
-        for tile, matrix, row in zip(stage, self.inputs, task, strict=True):
-            load_async(tile, matrix, (row, step), arrived)
+        (m, n), (a, b) = task, self.inputs
+        load_async(stage[0], a, (m, step), arrived)
+        load_async(stage[1], b, (n, step), arrived)
 
     def setup(self, thread: Int32) -> RegisterTile:
         return RegisterTile.zeros(self.inputs[1].tile[0], thread)
 
     def compute(self, acc: RegisterTile, stage: Stage, consumer: Int32) -> None:
-        a, b = stage
-        mma_ABt(acc, a.rows(64, consumer), b)
+        sA, sB = stage
+        mma_ABt(acc, sA.rows(64, consumer), sB)
         mma_wait()
 
     def finish(self, acc: RegisterTile, scratch: SharedTile, task: Place, consumer: Int32) -> None:

@@ -36,6 +36,8 @@ class TiledMatrix:
         stride = matrix.stride[-1]
         if cute.rank(matrix) != 2 or not isinstance(stride, int) or stride != 1:
             raise ValueError("A TiledMatrix needs a matrix whose rows are contiguous")
+        if tile[0] > 256:
+            raise ValueError(f"TMA's box has at most 256 rows, and this tile has {tile[0]}")
         layout = tile_layout(tile, matrix.element_type)
         atom, tensor = cpasync.make_tiled_tma_atom(op, matrix, layout, tile)
         return cls(atom, tensor, tile)

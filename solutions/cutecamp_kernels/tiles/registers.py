@@ -52,7 +52,12 @@ class RegisterTile:
 
     def columns(self, count: int, index: int) -> "RegisterTile":
         """Cut the tile into strips of `count` columns. This is a view of strip `index`."""
-        if count % 8 or self.shape[1] % count or not 0 <= index < self.shape[1] // count:
+        if (
+            count < 8
+            or count % 8
+            or self.shape[1] % count
+            or not 0 <= index * count < self.shape[1]
+        ):
             raise ValueError(f"A tile of {self.shape} has no strip {index} of {count} columns")
         # No value moves. About 2 lines.
         ### BEGIN SOLUTION

@@ -44,10 +44,12 @@ class SharedTile:
 
     def rows(self, count: int, index: Int32 | int) -> "SharedTile":
         """Cut the tile into strips of `count` rows. This is a view of strip `index`."""
-        if count % 8 or self.shape[0] % count:
+        if count < 8 or count % 8 or self.shape[0] % count:
             raise ValueError(
                 f"Strips of {count} rows must be a multiple of 8 and fill {self.shape}"
             )
+        if isinstance(index, int) and not 0 <= index < self.shape[0] // count:
+            raise ValueError(f"A tile of {self.shape} has no strip {index} of {count} rows")
         # One line.
         ### BEGIN SOLUTION
         return SharedTile(cute.local_tile(self.tensor, (count, self.shape[1]), (index, 0)))
