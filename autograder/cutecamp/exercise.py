@@ -43,6 +43,8 @@ class Exercise:
     checks: tuple[Check, ...]
     forbidden: tuple[str, ...] = ()
     """Dotted library names that an answer may not use."""
+    allowed: tuple[str, ...] = ()
+    """Those of `screening.ALWAYS_FORBIDDEN` that this exercise builds on."""
 
     def __post_init__(self) -> None:
         kinds = [check.kind for check in self.checks]

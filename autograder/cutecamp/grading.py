@@ -95,7 +95,7 @@ def _blocked(check: Check, verdicts: dict[Kind, Verdict]) -> Verdict | None:
 def _run(check: Check, attempt: Attempt, seed: int, progress: Progress) -> Verdict:
     attempt.progress = lambda step: progress(f"{check.kind}: {step}")
     try:
-        screening.screen(attempt.answer, attempt.exercise.forbidden)
+        screening.screen(attempt.answer, attempt.exercise.forbidden, attempt.exercise.allowed)
     except Failure as failure:
         return Verdict(check, "failed", str(failure))
     try:

@@ -41,12 +41,13 @@ def unfinished(answer: Answer) -> str | None:
     return f"Still to fill in: replace `raise NotImplementedError()` at {where} with your code."
 
 
-def screen(answer: Answer, forbidden: tuple[str, ...]) -> None:
+def screen(answer: Answer, forbidden: tuple[str, ...], allowed: tuple[str, ...] = ()) -> None:
     """Raise `Failure` for a syntax error, or for the use of a name that would do the work."""
     aliases: dict[str, str] = {}
+    refused = [name for name in (*ALWAYS_FORBIDDEN, *forbidden) if name not in allowed]
     for source in answer.sources:
         for line, name in _library_names(_parse(source), aliases):
-            for banned in (*ALWAYS_FORBIDDEN, *forbidden):
+            for banned in refused:
                 is_star = name.endswith(".*") and banned.rpartition(".")[0] == name[:-2]
                 if is_star or name == banned or name.startswith(f"{banned}."):
                     raise Failure(
