@@ -134,5 +134,5 @@ def _products(rng: Generator) -> Iterator[Example]:
             "scaled_product",
             (partials.tolist(), of_a.tolist(), of_b.tolist(), height),
             total.tolist(),
-            "Row m of the result takes `scales_a[m, j]`, and column n `scales_b[n // height_b, j]`.",
+            "Row m takes `scales_a[m, j]`, and column n `scales_b[n // height_b, j]`.",
         )
