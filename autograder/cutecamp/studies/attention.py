@@ -18,7 +18,8 @@ SHAPE = (2, 16, 8192, 128)
 TENSORS = [TensorType(torch.float16, 4, 3, 16)] * 4
 _UNTUNED = {"lazy_rescale": False, "q_in_registers": False, "cluster": 1, "tile_n": 128}
 STEPS: dict[str, dict[str, Any]] = {
-    "fused": {**_UNTUNED, "ping_pong": False, "overlap": False},
+    "fused": {**_UNTUNED, "ping_pong": False, "overlap": False, "tile_m": 64},
+    "two consumers": {**_UNTUNED, "ping_pong": False, "overlap": False},
     "ping-pong": {**_UNTUNED, "overlap": False},
     "overlap": _UNTUNED,
     "tuned": {},

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import cutlass
 import cutlass.cute as cute
-from cutlass import Constexpr, Float32, Int32
+from cutlass import Boolean, Constexpr, Float32, Int32
 
 from cutecamp_kernels.fused_attention.config import AttentionConfig
 
@@ -35,7 +35,11 @@ def mask(scores: cute.Tensor, visible: tuple[Int32, Int32]) -> None:
 
 @dataclass(frozen=True)
 class OnlineSoftmax:
-    """The running state of a thread's two rows, in registers."""
+    """The running state of a thread's two rows, in registers.
+
+    Any number will do for a row's maximum, so long as no weight overflows and not all underflow.
+    With `lazy_rescale` it is left alone until some score of the warp's exceeds it by a lot.
+    """
 
     config: Constexpr[AttentionConfig]
     maximum: cute.Tensor
@@ -43,57 +47,75 @@ class OnlineSoftmax:
     """The sum of this thread's own weights. The four threads of a row add up only at the end."""
     factor: cute.Tensor
     """By how much the latest `update` shrank all earlier weights."""
+    offset: cute.Tensor
+    """What is subtracted from a scaled score."""
+    limit: cute.Tensor
+    """A score above this calls for a new maximum."""
 
     @classmethod
     def create(cls, config: AttentionConfig) -> "OnlineSoftmax":
-        maximum, total, factor = (cute.make_rmem_tensor(ROWS, Float32) for _ in range(3))
-        maximum.fill(_LOWEST)
-        total.fill(0.0)
-        factor.fill(1.0)
-        return cls(config, maximum, total, factor)
+        def rows_of(value: float) -> cute.Tensor:
+            tensor = cute.make_rmem_tensor(ROWS, Float32)
+            tensor.fill(value)
+            return tensor
+
+        return cls(config, *map(rows_of, (_LOWEST, 0.0, 1.0, 0.0, -math.inf)))
+
+    @property
+    def scale(self) -> float:
+        """exp(x / √head size) is exp2(x · scale), and exp2 is one instruction."""
+        return math.log2(math.e) / math.sqrt(self.config.head_size)
 
     @cute.jit
     def update(self, scores: cute.Tensor) -> None:
-        """Turn a block of raw scores into weights, exp((score − maximum) / √head size), in place."""
+        """Turn raw scores into weights, exp((score − maximum) / √head size), in place."""
         rows = by_row(scores)
-        scale = math.log2(math.e) / math.sqrt(self.config.head_size)
-        offset = cute.make_rmem_tensor(ROWS, Float32)
+        largest = _fold(cute.arch.fmax, rows, 0), _fold(cute.arch.fmax, rows, 1)
+        self.factor.fill(1.0)
+        if self._in_any_row(largest[0] > self.limit[0], largest[1] > self.limit[1]):
+            self._raise_maximum(rows, largest)
         for row in cutlass.range_constexpr(ROWS):
-            old = self.maximum[row]
-            new = cute.arch.fmax(old, _across_row(cute.arch.fmax, _fold(cute.arch.fmax, rows, row)))
-            if cutlass.const_expr(self.config.lazy_rescale):
-                new = new if new - old > _HEADROOM / scale else old
-            self.maximum[row] = new
-            self.factor[row] = cute.math.exp2((old - new) * scale, fastmath=True)
-            offset[row] = new * scale
-
-        # One FMA scales a score and subtracts the offset. But a huge offset is rounded by so much
-        # that the weights could overflow, so then subtract first.
-        if cutlass.const_expr(self.config.guard):
-            if cute.arch.vote_any_sync(cute.arch.fmax(abs(offset[0]), abs(offset[1])) > _HUGE):
-                for row in cutlass.range_constexpr(ROWS):
-                    rows[row, None].store(rows[row, None].load() - self.maximum[row])
-                offset.fill(0.0)
-
-        for row in cutlass.range_constexpr(ROWS):
-            exponents = rows[row, None].load() * scale - offset[row]
+            exponents = rows[row, None].load() * self.scale - self.offset[row]
             rows[row, None].store(cute.math.exp2(exponents, fastmath=True))
-            self.total[row] = self.total[row] * self.factor[row] + _fold(_add, rows, row)
+            self.total[row] += _fold(_add, rows, row)
         if cutlass.const_expr(self.config.pin):
             _finish_here(self.total[0] + self.total[1])
 
     @cute.jit
     def rescale(self, out: cute.Tensor) -> None:
         """Bring `out`, a sum over the blocks before the latest `update`, to the new maximum."""
-        if cutlass.const_expr(not self.config.lazy_rescale):
-            _scale_rows(out, self.factor)
-        elif cute.arch.vote_any_sync((self.factor[0] < 1.0) | (self.factor[1] < 1.0)):
+        if self._in_any_row(self.factor[0] < 1.0, self.factor[1] < 1.0):
             _scale_rows(out, self.factor)
 
     def normalize(self, out: cute.Tensor) -> None:
         """Divide each row by the sum of its weights."""
         totals = [_across_row(_add, self.total[row]) for row in range(ROWS)]
         _scale_rows(out, [cute.arch.rcp_approx(total) for total in totals])
+
+    def _in_any_row(self, upper: Boolean, lower: Boolean) -> Boolean:
+        """Whether to do work that only some rows need. The whole warp takes one branch."""
+        return cute.arch.vote_any_sync(upper | lower) if self.config.lazy_rescale else Boolean(True)
+
+    @cute.jit
+    def _raise_maximum(self, rows: cute.Tensor, largest: tuple[Float32, Float32]) -> None:
+        for row in cutlass.range_constexpr(ROWS):
+            old = self.maximum[row]
+            new = cute.arch.fmax(old, _across_row(cute.arch.fmax, largest[row]))
+            self.maximum[row] = new
+            self.factor[row] = cute.math.exp2((old - new) * self.scale, fastmath=True)
+            self.total[row] *= self.factor[row]
+            self.offset[row] = new * self.scale
+            self.limit[row] = new + _HEADROOM / self.scale
+
+        # One FMA scales a score and subtracts the offset. But a huge offset is rounded by so much
+        # that the weights could overflow. Then subtract here, and come back for every block.
+        if cute.arch.vote_any_sync(
+            cute.arch.fmax(abs(self.offset[0]), abs(self.offset[1])) > _HUGE
+        ):
+            for row in cutlass.range_constexpr(ROWS):
+                rows[row, None].store(rows[row, None].load() - self.maximum[row])
+            self.offset.fill(0.0)
+            self.limit.fill(-math.inf)
 
 
 Combine = Callable[[Float32, Float32], Float32]
