@@ -15,7 +15,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
 from typing import NamedTuple
 
 from cutecamp import catalog
@@ -83,16 +83,15 @@ def run_checks(entry: Entry, speed: bool) -> Outcome:
 def outcomes(
     entries: list[Entry], times: int, processes: Executor
 ) -> Iterator[tuple[Entry, list[Outcome]]]:
-    """In order. Timing starts last, so that it does not queue behind correctness cases."""
-    first = list(processes.map(run_checks, entries, [False] * len(entries)))
-    races: list[list[Future[Outcome]]] = [
-        [processes.submit(run_checks, entry, True) for _ in range(times)]
-        if outcome.status == "passed"
-        else []
-        for entry, outcome in zip(entries, first, strict=True)
-    ]
-    for entry, outcome, futures in zip(entries, first, races, strict=True):
-        yield entry, [future.result() for future in futures] or [outcome]
+    """In order. Races are queued last, since each makes every correctness case wait."""
+    first = {processes.submit(run_checks, entry, False): entry for entry in entries}
+    deciding = {}
+    for done in as_completed(first):
+        entry, admitted = first[done], done.result().status == "passed"
+        races = [processes.submit(run_checks, entry, True) for _ in range(times * admitted)]
+        deciding[entry] = races or [done]
+    for entry in entries:
+        yield entry, [future.result() for future in deciding[entry]]
 
 
 def describe(found: list[Outcome], wanted: Status) -> str:
@@ -120,7 +119,8 @@ def main() -> int:
         parser.error("--times and --jobs must be at least 1.")
     if gpu is None:
         parser.error("There is no usable GPU here.")
-    lower = {name: rung_before(name) for name in options.ids or checks}
+    # The last days' checks take longest on the CPU. Run last, they would leave the GPU idle.
+    lower = {name: rung_before(name) for name in options.ids or reversed(checks)}
     entries = [Entry(name, x) for name, below in lower.items() for x in (name, below) if x]
     print(f"{gpu.name}: {len(lower)} exercises, {options.times} times", flush=True)
     began, faults, line = time.monotonic(), 0, ""

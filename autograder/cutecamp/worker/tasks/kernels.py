@@ -62,8 +62,12 @@ def load_race(sent: list[Any], baseline: str) -> None:
     global _contenders, _sets
     _sets = [_on_gpu(sent)]
     _contenders = {"baseline": pkgutil.resolve_name(baseline)}
+    # A kernel's first use loads its module, which takes a tenth of a second.
     square = torch.empty(64, 64, dtype=torch.float16, device="cuda")
     torch.mm(square, square)
+    for buffer in _sets[0].buffers:
+        few = buffer.storage[:64]
+        torch.equal(few, few.roll(1))
 
 
 def prepare_race(language: str, entry: str) -> None:
@@ -75,7 +79,6 @@ def prepare_race(language: str, entry: str) -> None:
     function = _language(language).bind(entry, first, tune=True)
     _contenders = {"answer": function, **_contenders}
     _contenders["baseline"](*first.values)
-    first.changed_buffers()  # Loads its kernels, which would otherwise prolong the timing's turn.
     torch.cuda.synchronize()
 
 
