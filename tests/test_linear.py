@@ -1,4 +1,5 @@
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from random import Random
 
@@ -109,6 +110,14 @@ def test_two_streams_do_not_share_a_workspace(shape):
 
 
 @gpu
+def test_a_new_thread_can_call_it():
+    x, weight = random(300, 64), random(264, 64)
+    linear(x, weight)
+    with ThreadPoolExecutor(1) as thread:
+        assert_right(thread.submit(linear, x, weight).result(), x, weight)
+
+
+@gpu
 def test_a_launch_that_starts_early_waits_for_its_input():
     x, weight = random(64, 4096), torch.eye(4096, dtype=torch.half, device="cuda").roll(1, 0)
     linear(x, weight)
@@ -155,14 +164,19 @@ def test_bias_and_activation(dtype, k_major, has_bias, activation):
 
 @gpu
 @pytest.mark.parametrize("kernel", MENU, ids=str)
-def test_every_kernel_fuses_on_ragged_shapes(kernel):
+@pytest.mark.parametrize("k_major", [True, False])
+def test_every_kernel_fuses_on_ragged_shapes(kernel, k_major):
     torch.manual_seed(0)
     for m, n, k in [(1, 8, 200), (301, 520, 1000), (1700, 3000, 2056)]:
-        x, weight, bias, out = random(m, k), random(n, k), random(n), random(m, n)
+        x, weight = (matrix(rows, k, torch.float16, k_major) for rows in (m, n))
+        bias, padded = random(n), random(m + 512, n)
+        out, before = padded[256:-256], padded.clone()
         layouts = entry.layout("x", x), entry.layout("weight", weight)
         entry.run(kernel, 3, x, weight, layouts, bias, "relu", out)
         exact = torch.relu(x.double() @ weight.double().T + bias)
         torch.testing.assert_close(out.double(), exact, rtol=2**-10, atol=2**-12 * k**0.5)
+        before[256:-256] = out
+        assert torch.equal(padded, before)
 
 
 @gpu

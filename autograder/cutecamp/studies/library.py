@@ -30,8 +30,8 @@ def compare() -> dict[str, Any]:
     for name, causal in (("plain", False), ("causal", True)):
         ours, theirs = (partial(function, causal=causal) for function in (attention, _cudnn))
         races.append(_race(f"{name} attention, 2×16×8192×128", ours, "cuDNN", theirs, heads))
-    calls = {
-        name: partial(linear, *_random((m, k), (n, k)))
+    calls: dict[str, partial[torch.Tensor]] = {
+        name: partial(linear, _random((m, k))[0], _random((n, k))[0])
         for name, (m, n, k) in _SHAPES_BY_WORKSPACE.items()
     }
     workspace = max(map(_extra_bytes, calls.values()))

@@ -4,7 +4,6 @@ All are *programmatic dependent launches*: a kernel may start while the one befo
 is finishing, set up its barriers, and only then wait for that kernel's results.
 """
 
-from dataclasses import dataclass, replace
 from typing import Any
 
 import cutlass
@@ -13,29 +12,16 @@ from cuda.bindings.driver import CUstream
 from cutlass import Int32
 from cutlass.memory import SmemAllocator
 
-from cutecamp_kernels.hopper.config import WGMMA_M
-from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
-from cutecamp_kernels.hopper.mainloop import Mainloop, MainloopStorage
+from cutecamp_kernels.hopper.mainloop import Mainloop
 from cutecamp_kernels.hopper.ping_pong import ping_pong_kernel
 from cutecamp_kernels.hopper.scheduler import PersistentScheduler
 from cutecamp_kernels.hopper.stream_k import stream_k_kernel
 from cutecamp_kernels.hopper.stream_k_scheduler import StreamKScheduler
-from cutecamp_kernels.hopper.whole_tile import WholeTileEpilogue, WholeTileMainloop
 from cutecamp_kernels.launch import sm_count
 from cutecamp_kernels.tuned import split_k
 from cutecamp_kernels.tuned.fusion import Fusion
 from cutecamp_kernels.tuned.menu import Kernel
-
-
-@dataclass(frozen=True)
-class EarlyMainloop(WholeTileMainloop):
-    """No thread touches global memory before `allocate`, so that is where all of them wait."""
-
-    def allocate(self, smem: SmemAllocator) -> MainloopStorage:
-        storage: MainloopStorage = Mainloop.allocate(self, smem)
-        cute.arch.griddepcontrol_wait()
-        cute.arch.griddepcontrol_launch_dependents()
-        return storage
+from cutecamp_kernels.tuned.parts import TunedEpilogue, TunedMainloop
 
 
 @cute.kernel
@@ -81,24 +67,20 @@ def launch(
 ) -> None:
     """`workspace` is Stream-K's `Workspace`, or split-K's (M, N, split) FP32 tensor, or None."""
     config, problem = kernel.config, (*mD.shape, mA.shape[1])
-    mainloop = EarlyMainloop.create(config, mA, mB)
+    mainloop = TunedMainloop.of(kernel, mA, mB)
     scheduler: Any = PersistentScheduler.create(config, problem, sm_count())
-
-    def store(rows: int = config.tile_m) -> Any:
-        plain = TmaStoreEpilogue.create(replace(config, tile_m=rows), mD, mainloop.tiled_mma)
-        return fusion.around(plain, mainloop.tiled_mma)
-
+    epilogue = TunedEpilogue.of(kernel, fusion, mD, mainloop.tiled_mma)
     match kernel.design:
         case "cooperative":
-            call = cooperative_kernel(scheduler, mainloop, store())
+            call = cooperative_kernel(scheduler, mainloop, epilogue)
         case "ping-pong":
-            call = ping_pong_kernel(scheduler, mainloop, WholeTileEpilogue(config, store(WGMMA_M)))
+            call = ping_pong_kernel(scheduler, mainloop, epilogue)
         case "stream-k":
             scheduler = StreamKScheduler.create(config, problem, workspace.blocks())
-            call = stream_k_kernel(scheduler, mainloop, store(), workspace)
+            call = stream_k_kernel(scheduler, mainloop, epilogue, workspace)
         case "split-k":
             scheduler = split_k.SplitKScheduler(scheduler, workspace.shape[2])
-            partials = split_k.PartialEpilogue(config, workspace)
+            partials = split_k.PartialEpilogue(kernel, workspace)
             call = cooperative_kernel(scheduler, mainloop, partials)
     call.launch(
         grid=scheduler.grid(),

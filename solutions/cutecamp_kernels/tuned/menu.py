@@ -45,6 +45,7 @@ MENU = (
     kernel("cooperative", (192, 192), (2, 1)),
     kernel("ping-pong", (128, 192), (2, 1)),
     kernel("ping-pong", (192, 128), (1, 2), group_m=8),
+    kernel("ping-pong", (128, 160), (2, 1)),
     kernel("ping-pong", (128, 128), (2, 1)),
     kernel("stream-k", (128, 256), (2, 1), group_m=8),
     # Small outputs. Here a cluster costs more in waiting than it saves in loads.

@@ -12,10 +12,12 @@ import cutlass.cute as cute
 from cuda.bindings.driver import CUstream
 from cutlass import Boolean, Constexpr, Float32, Int32
 
-from cutecamp_kernels.hopper.config import WARPGROUP, WGMMA_M, GemmConfig
+from cutecamp_kernels.hopper.config import WARPGROUP, WGMMA_M
 from cutecamp_kernels.hopper.scheduler import PersistentScheduler, Work
 from cutecamp_kernels.hopper.stream_k_scheduler import Block
+from cutecamp_kernels.tuned import edges
 from cutecamp_kernels.tuned.fusion import Fusion, vector_at
+from cutecamp_kernels.tuned.menu import Kernel
 
 _VECTOR = 4
 _THREADS = 128
@@ -56,7 +58,7 @@ class SplitKScheduler:
 class PartialEpilogue:
     """Stores the accumulator as it is. A quad's four pairs fill a 32-byte sector."""
 
-    config: Constexpr[GemmConfig]
+    kernel: Constexpr[Kernel]
     mPartials: cute.Tensor  # (M, N, split)
 
     def allocate(self, smem: Any) -> None:
@@ -64,10 +66,12 @@ class PartialEpilogue:
 
     @cute.jit
     def store(self, _: None, acc: cute.Tensor, work: Work, consumer: Int32) -> None:
-        config, (m, n, _) = self.config, self.mPartials.shape
+        config, (m, n, _) = self.kernel.config, self.mPartials.shape
+        down, right = edges.shift(self.kernel, work, m, n)
         thread = cute.arch.thread_idx()[0] % WARPGROUP
-        top = work.m * config.tile_m + consumer * WGMMA_M + thread // 32 * 16 + thread % 32 // 4
-        left = work.n * config.tile_n + thread % 4 * 2
+        row = consumer * WGMMA_M + thread // 32 * 16 + thread % 32 // 4
+        top = work.m * config.tile_m + down + row
+        left = work.n * config.tile_n + right + thread % 4 * 2
         pairs = cute.make_tensor(acc.iterator, (2, 2, config.tile_n // 8))  # (pair, row, n8)
         for i in cutlass.range_constexpr(2):
             if top + 8 * i < m:

@@ -1,0 +1,26 @@
+"""Tiles that reach past the edge of the output are moved back inside it.
+
+TMA takes about five times as long over a row that is outside the matrix as over one that is
+inside, and the slowest block sets the time of a wave. A moved tile overlaps its neighbour, and
+both write the same bits there, because both sum over K in the same order. Stream-K's tiles do not,
+so they stay where they are.
+"""
+
+import cutlass.cute as cute
+from cutlass import Int32
+
+from cutecamp_kernels.hopper.scheduler import Work
+from cutecamp_kernels.tuned.menu import Kernel
+
+
+def shift(kernel: Kernel, work: Work, m: Int32, n: Int32) -> tuple[Int32, Int32]:
+    """How many rows and columns this tile moves: none, or a negative multiple of 8."""
+    if kernel.design == "stream-k":
+        return Int32(0), Int32(0)
+    return _back(work.m, kernel.config.tile_m, m), _back(work.n, kernel.config.tile_n, n)
+
+
+def _back(index: Int32, tile: int, extent: Int32) -> Int32:
+    # TMA needs a box to start at a multiple of 16 bytes along the contiguous mode.
+    last_start = cute.math.max(Int32((extent + 7) // 8 * 8 - tile), Int32(0))
+    return cute.assume(Int32(cute.math.min(last_start - index * tile, Int32(0))), divby=8)
