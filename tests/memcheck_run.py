@@ -13,6 +13,7 @@ import numpy as np
 from cutecamp import catalog, content
 from cutecamp.checks.host_api import HostCheck
 from cutecamp.checks.operands import Call, Operand
+from cutecamp.checks.operators import StepSpeedCheck
 from cutecamp.checks.speed import SpeedCheck
 
 MAX_ELEMENTS = 2**23
@@ -65,10 +66,12 @@ def without_guards(case):
 
 def compile_for(exercise, arguments):
     from cutecamp.worker import job
-    from cutecamp.worker.tasks import cute_entry
+    from cutecamp.worker.tasks import cute_entry, operator_entry
 
     check = gpu_check(exercise)
     job.answer = importlib.import_module(exercise.solution)
+    if isinstance(check, StepSpeedCheck):
+        return operator_entry.bind(check.entry, arguments, tune=False)
     if isinstance(check, HostCheck):
         return getattr(job.answer, check.entry)
     cute_entry._compile.cache_clear()  # It goes by the entry's name, and most are called `gemm`.
