@@ -19,7 +19,8 @@ CAPS = {"plain": False, "capped": True, "snaking": False, "classic": True}
 CHECKED = ((1, 8, 8), (333, 648, 264), (3001, 5000, 520), (7001, 2056, 72))
 TOLERANCE = 2**-9
 """Of the largest element: 2⁻¹¹ for FP16, as much for the GPU's tanh, and as much again in all."""
-SQUARE, SHORT_K, LARGE = (4096, 4096, 4096), (8192, 8192, 1024), (8192, 8192, 8192)
+SQUARE, SHORT_K, LARGE = (4096, 4096, 4096), (8192, 8192, 1024), (16384, 16384, 4096)
+Field = dict[str, Callable[..., None]]
 
 
 def compare() -> dict[str, Any]:
@@ -33,7 +34,12 @@ def compare() -> dict[str, Any]:
     kernels = dict(zip(CAPS, map(CppGemm, libraries), strict=True))
     errors = {name: _error(name, kernel) for name, kernel in kernels.items()}
     plain, capped, snaking, classic = kernels.values()
-    fusions = {"plain.cu": plain, "capped.cu": capped, "classic.cu": classic, "PyTorch": _eager}
+    fusions: Field = {
+        "plain.cu": plain,
+        "capped.cu": capped,
+        "classic.cu": classic,
+        "PyTorch": _eager,
+    }
     orders = {
         **{f"stock, bands of {band}": partial(plain, band=band) for band in (1, 8)},
         **{f"snake, bands of {band}": partial(snaking, band=band) for band in (1, 8)},
@@ -71,7 +77,7 @@ def _eager(a: torch.Tensor, b: torch.Tensor, d: torch.Tensor, bias: torch.Tensor
     torch.addmm(bias, a, b.T, out=d).div_(CAP).tanh_().mul_(CAP)
 
 
-def _times(field: dict[str, Callable[..., None]], shape: tuple[int, int, int]) -> dict[str, float]:
+def _times(field: Field, shape: tuple[int, int, int]) -> dict[str, float]:
     return {name: 1e6 * t for name, t in median_seconds(field, partial(_operands, *shape)).items()}
 
 

@@ -19,6 +19,7 @@ from cutecamp_kernels.tiles import one_buffer, ops
 SHAPES = ((4096, 4096, 4096), (8192, 8192, 512))
 PROJECTION = (8192, 4096, 4096)
 MATRICES = [TensorType(torch.float16, 2, 1, 16)] * 3
+Field = dict[str, Callable[..., Any]]
 
 
 def compare() -> dict[str, Any]:
@@ -33,14 +34,18 @@ def compare() -> dict[str, Any]:
                 tile_head_norm.head_norm,
             )
         )
-    products = {
+    products: Field = {
         "tiles, one buffer": simple,
         "tiles, template": template,
         "CuTe, lab 6.3": day_6,
         "Triton, lab 6.1": triton_persistent.gemm,
         "cuBLAS": baselines.gemm,
     }
-    norms = {"tiles, no norm": template, "tiles, fused": fused, "cuBLAS, then rms_norm": _unfused}
+    norms: Field = {
+        "tiles, no norm": template,
+        "tiles, fused": fused,
+        "cuBLAS, then rms_norm": _unfused,
+    }
     return {"gemm": _times(products, *SHAPES), "norm": _times(norms, PROJECTION)}
 
 
@@ -49,7 +54,7 @@ def _unfused(a: torch.Tensor, b: torch.Tensor, d: torch.Tensor) -> torch.Tensor:
     return torch.nn.functional.rms_norm(heads, heads.shape[1:], eps=tile_head_norm.EPSILON)
 
 
-def _times(field: dict[str, Callable[..., Any]], *shapes: tuple[int, int, int]) -> dict[str, Any]:
+def _times(field: Field, *shapes: tuple[int, int, int]) -> dict[str, Any]:
     found = {}
     for shape in shapes:
         seconds = median_seconds(field, partial(_operands, *shape))

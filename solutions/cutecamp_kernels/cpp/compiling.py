@@ -3,6 +3,7 @@
 import hashlib
 import importlib.util
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -17,7 +18,7 @@ HOW_TO_INSTALL = (
     "Run `make cpp` in a checkout, or else "
     "`pip install nvidia-cutlass==4.2.0.0 'cuda-toolkit[cccl,crt,nvcc,nvvm]==13.0.2'`."
 )
-ERROR_LINES, ERROR_WIDTH = 12, 240
+ERROR_LINES, ERROR_WIDTH = 12, 260
 
 
 class CompileError(RuntimeError):
@@ -70,15 +71,16 @@ def build(source: Path, arch: str = "sm_90a") -> Path:
             command = [str(compiler), *flags, *paths, str(source), "-o", str(draft)]
             done = subprocess.run(command, capture_output=True, text=True, errors="replace")
             if done.returncode:
-                raise CompileError(f"nvcc refused {source.name}:\n{_first_error(done.stderr)}")
+                output = done.stderr.replace(f"{include}/", "").replace(f"{source.parent}/", "")
+                raise CompileError(f"nvcc refused {source.name}:\n{_first_error(output)}")
             draft.replace(library)
     return library
 
 
 def _first_error(output: str) -> str:
-    """One mistake in a template gives pages of errors, and only the first is its own."""
-    lines = [line for line in output.splitlines() if line.strip()]
-    starts = [number for number, line in enumerate(lines) if "error" in line] or [0]
+    """One mistake in a template gives pages of errors. This is the first, less its long types."""
+    lines = [re.sub(r" \[with .*\]", "", line) for line in output.splitlines() if line.strip()]
+    starts = [number for number, line in enumerate(lines) if re.search(r"error\b.*:", line)] or [0]
     first = lines[starts[0] : starts[1] if len(starts) > 1 else None]
     if len(first) > ERROR_LINES:  # The chain of instantiations ends in the user's own file.
         first = [*first[: ERROR_LINES // 2], "…", *first[-ERROR_LINES // 2 :]]

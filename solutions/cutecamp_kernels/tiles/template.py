@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import cutlass
 import cutlass.cute as cute
@@ -89,7 +89,7 @@ def template_kernel(program: Program, scheduler: PersistentScheduler) -> None:
     smem = SmemAllocator()
     buffers = [matrix.allocate(smem, config.stages) for matrix in program.inputs]
     scratches = program.output.allocate(smem, CONSUMERS)
-    ring = Ring.create(config, 0, smem)
+    ring = cast(Ring, Ring.create(config, 0, smem))
 
     turn = Int32(0)  # Steps so far, over all of this block's tasks.
     work = scheduler.first_work(block)

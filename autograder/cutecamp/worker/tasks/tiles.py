@@ -47,7 +47,7 @@ def addresses(shape: tuple[int, int], dtype: str, strip: tuple[int, int] | None)
         memory[:] = np.arange(len(memory)) >> shift & 127
         run()
         offsets += out.astype(np.int64) << shift
-    return offsets * itemsize
+    return np.asarray(offsets * itemsize)
 
 
 def owned(columns: int, order: str) -> dict[str, Array]:
