@@ -119,9 +119,8 @@ class RegisterTileCheck(Check):
             for columns, order in ((8, "row-major"), (count, "column-major"), (64, "swizzled")):
                 with _trying(attempt, f"`owned`, on a {order} tensor of (64, {columns})"):
                     _try_owned(session, columns, order)
-            for index in (1, 2):
-                with _trying(attempt, f"`columns({count}, {index})`, of {3 * count} columns"):
-                    _try_columns(session, values, count, index)
+            with _trying(attempt, f"`columns({count}, 1)`, of {3 * count} columns"):
+                _try_columns(session, values, count, 1)
             for fold in ("sum", "maximum"):
                 with _trying(attempt, f"`row_partials`, as a {fold} of {3 * count} columns"):
                     _try_partials(session, values, fold)

@@ -101,8 +101,7 @@ def call(method: str, values: Array, arguments: tuple[Any, ...]) -> dict[str, Ar
 
     def one_thread(held: cute.Pointer, result: cute.Pointer, thread: Int32) -> None:
         tile = job.answer.RegisterTile.zeros(columns, thread)
-        for i in range(columns // 2):
-            tile.values[i] = _matrix(held, values.shape)[thread, i]
+        tile.values.store(_row(held, thread, tile.values).load())
         if method == "row_partials":
             pair = tile.row_partials(_FOLDS[arguments[0]])
             if not isinstance(pair, tuple | list) or len(pair) != 2:
@@ -136,8 +135,11 @@ def _require(made: Any, kind: str, method: str, shape: tuple[int, int]) -> Any:
 
 
 def _dump(values: cute.Tensor, into: cute.Pointer, thread: Int32) -> None:
-    for i in range(cute.size(values)):
-        _matrix(into, (WARPGROUP, cute.size(values)))[thread, i] = values[i]
+    _row(into, thread, values).store(values.load())
+
+
+def _row(pointer: cute.Pointer, thread: Int32, like: cute.Tensor) -> cute.Tensor:
+    return cute.make_tensor(pointer + thread * cute.size(like), cute.make_layout(like.shape))
 
 
 def _matrix(pointer: cute.Pointer, shape: tuple[int, ...]) -> cute.Tensor:
