@@ -1,20 +1,25 @@
 """What promoting the FP8 accumulator does to the error, and to the speed."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import cutlass.cute as cute
 import numpy as np
 import torch
+from cutlass import Int32
+from cutlass.memory import SmemAllocator
 
 from cutecamp.worker import job
 from cutecamp.worker.tasks import baselines
 from cutecamp.worker.tasks.fp8 import scaled_mm
 from cutecamp.worker.tasks.timer import median_seconds
-from cutecamp_kernels.hopper import fp8
+from cutecamp_kernels.hopper import fp8, plug_in
 from cutecamp_kernels.hopper import gemm as day6
-from cutecamp_kernels.hopper.config import GemmConfig
+from cutecamp_kernels.hopper.config import WARPGROUP, WGMMA_M
+from cutecamp_kernels.hopper.mainloop import Mainloop
+from cutecamp_kernels.hopper.scheduler import Work
 from cutecamp_kernels.launch import CompiledEntry, TensorType
 from cutecamp_tools import fp8_model
 
@@ -26,12 +31,41 @@ E4M3 = torch.float8_e4m3fn
 MATRIX, SCALE = TensorType(E4M3, 2, 1, 16), TensorType(torch.float32, 1, None, 4)
 
 
+@dataclass(frozen=True)
+class RawEpilogue:
+    """Stores whole tiles of FP32 sums as they are, so that no rounding hides their error."""
+
+    mD: cute.Tensor
+    tiled_mma: cute.TiledMma
+
+    def allocate(self, smem: SmemAllocator) -> cute.Tensor:
+        return self.mD
+
+    def store(self, mD: cute.Tensor, acc: cute.Tensor, work: Work, consumer: Int32) -> None:
+        slab = (work.m * fp8.CONFIG.consumers + consumer, work.n)
+        gD = cute.local_tile(mD, (WGMMA_M, fp8.CONFIG.tile_n), slab)
+        thread = self.tiled_mma.get_slice(cute.arch.thread_idx()[0] % WARPGROUP)
+        thread.partition_C(gD).store(acc.load())
+
+    def store_tail(self) -> None:
+        """Nothing is left in flight."""
+
+
+def _raw_gemm(promoted: bool, *arguments: Any) -> None:
+    mA, mB, mScaleA, mScaleB, mD, stream = arguments
+    mainloop = (
+        fp8.create_mainloop(fp8.CONFIG, mA, mB, mScaleA, mScaleB)
+        if promoted
+        else Mainloop.create(fp8.CONFIG, mA, mB)
+    )
+    plug_in.launch(mainloop, RawEpilogue(mD, mainloop.tiled_mma), stream)
+
+
 def accumulation() -> dict[str, Any]:
     """Errors of FP32 results against the exact product of the same FP8 inputs."""
-    config = replace(fp8.CONFIG, store_n=32)  # FP32 subtiles, in the same shared memory.
-    kernels = {
-        "promoted": _promoted(config, torch.float32),
-        "not promoted": _unpromoted(config, torch.float32),
+    kernels: dict[str, Callable[..., None]] = {
+        "promoted": _compiled(partial(_raw_gemm, True), torch.float32),
+        "not promoted": _compiled(partial(_raw_gemm, False), torch.float32),
         "torch._scaled_mm": scaled_mm,
         "torch._scaled_mm, fast": partial(scaled_mm, fast=True),
     }
@@ -48,7 +82,7 @@ def accumulation() -> dict[str, Any]:
                 error = float((d - exact).norm() / exact.norm())
                 errors.setdefault(kind, {}).setdefault(name, []).append(error)
                 if name in alike:
-                    interval = config.tile_k if name == "promoted" else None
+                    interval = fp8.CONFIG.tile_k if name == "promoted" else None
                     model = fp8_model.gemm(part_a, part_b, interval)
                     alike[name] += int(np.sum(d[:MODELLED, :MODELLED].cpu().numpy() == model))
     ones = {}
@@ -63,9 +97,9 @@ def rates() -> dict[str, float]:
     """TFLOP/s at 8192³, with an FP16 output."""
     narrow = replace(fp8.CONFIG, tile_n=128, stages=6)
     field: dict[str, Callable[..., None]] = {
-        "promoted, 128 × 128": _promoted(narrow, torch.half),
-        "promoted, 128 × 256": _promoted(fp8.CONFIG, torch.half),
-        "not promoted, 128 × 256": _unpromoted(fp8.CONFIG, torch.half),
+        "promoted, 128 × 128": _compiled(partial(fp8.gemm, config=narrow), torch.half),
+        "promoted, 128 × 256": _compiled(fp8.gemm, torch.half),
+        "not promoted, 128 × 256": _compiled(_day6_gemm, torch.half),
         "torch._scaled_mm": scaled_mm,
         "torch._scaled_mm, fast": partial(scaled_mm, fast=True),
     }
@@ -77,18 +111,14 @@ def rates() -> dict[str, float]:
     return {name: 2 * SIDE**3 / time / 1e12 for name, time in seconds.items()}
 
 
-def _promoted(config: GemmConfig, output: torch.dtype) -> Callable[..., None]:
-    types = [MATRIX, MATRIX, SCALE, SCALE, replace(MATRIX, dtype=output)]
-    with job.compiling():
-        return CompiledEntry(partial(fp8.gemm, config=config), types)
+def _day6_gemm(*arguments: Any) -> None:
+    mA, mB, _, _, mD, stream = arguments  # The scales are 1.
+    day6.gemm(mA, mB, mD, stream, fp8.CONFIG)
 
 
-def _unpromoted(config: GemmConfig, output: torch.dtype) -> Callable[..., None]:
-    """Day 6's kernel, as it is. It takes no scales, which are 1 here."""
-    types = [MATRIX, MATRIX, replace(MATRIX, dtype=output)]
+def _compiled(entry: Callable[..., None], output: torch.dtype) -> CompiledEntry:
     with job.compiling():
-        kernel = CompiledEntry(partial(day6.gemm, config=config), types)
-    return lambda a, b, _scale_a, _scale_b, d: kernel(a, b, d)
+        return CompiledEntry(entry, [MATRIX, MATRIX, SCALE, SCALE, replace(MATRIX, dtype=output)])
 
 
 def _operands(

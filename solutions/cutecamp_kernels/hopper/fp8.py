@@ -80,6 +80,25 @@ class PromotingMainloop(Mainloop):
         return total, step
 
 
+def create_mainloop(
+    config: GemmConfig, mA: cute.Tensor, mB: cute.Tensor, mScaleA: cute.Tensor, mScaleB: cute.Tensor
+) -> PromotingMainloop:
+    """On the host."""
+    if any(x.element_type.width != 8 or x.leading_dim != 1 for x in (mA, mB)):
+        raise ValueError("A and B must be FP8 and K-major")
+    if config.tile_n % PART_N:
+        raise ValueError(f"tile_n must be a multiple of {PART_N}, not {config.tile_n}")
+    # Day 6's operands, and a narrower WGMMA. About 6 lines.
+    ### BEGIN SOLUTION
+    plain = Mainloop.create(config, mA, mB)
+    types, k_major = (mA.element_type, mB.element_type), OperandMajorMode.K
+    part_mma = sm90.make_trivial_tiled_mma(
+        *types, k_major, k_major, Float32, (1, 1, 1), tiler_mn=(WGMMA_M, PART_N)
+    )
+    return PromotingMainloop(config, plain.a, plain.b, plain.tiled_mma, part_mma, mScaleA, mScaleB)
+    ### END SOLUTION
+
+
 @cute.jit
 def gemm(
     mA: cute.Tensor,  # (M, K), E4M3 or E5M2
@@ -90,17 +109,7 @@ def gemm(
     stream: CUstream,
     config: Constexpr[GemmConfig] = CONFIG,
 ) -> None:
-    if cutlass.const_expr(config.tile_n % PART_N != 0):
-        raise ValueError(f"tile_n must be a multiple of {PART_N}, not {config.tile_n}")
-    # Create the mainloop and the epilogue, and launch them. About 10 lines.
-    ### BEGIN SOLUTION
-    plain = Mainloop.create(config, mA, mB)
-    types, k_major = (mA.element_type, mB.element_type), OperandMajorMode.K
-    part_mma = sm90.make_trivial_tiled_mma(
-        *types, k_major, k_major, Float32, (1, 1, 1), tiler_mn=(WGMMA_M, PART_N)
-    )
-    mainloop = PromotingMainloop(
-        config, plain.a, plain.b, plain.tiled_mma, part_mma, mScaleA, mScaleB
-    )
-    plug_in.launch(mainloop, TmaStoreEpilogue.create(config, mD, plain.tiled_mma), stream)
-    ### END SOLUTION
+    if cutlass.const_expr(mD.element_type.width != 16):
+        raise ValueError("D must be FP16 or BF16")
+    mainloop = create_mainloop(config, mA, mB, mScaleA, mScaleB)
+    plug_in.launch(mainloop, TmaStoreEpilogue.create(config, mD, mainloop.tiled_mma), stream)
