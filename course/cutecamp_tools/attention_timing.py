@@ -23,16 +23,15 @@ _LIBRARIES = {"PyTorch flash": tint(style.GREY, 0.5), "cuDNN": style.GREY}
 
 
 class _Schedule(NamedTuple):
-    product: int
-    """Cycles for each product: twice as many if the consumers multiply at the same time."""
+    consumers: int
     softmax_at: int
-    staggered: bool
+    """Cycles from the start of a turn."""
 
 
 _SCHEDULES = {
-    "in step": _Schedule(2 * PRODUCT, 4 * PRODUCT, staggered=False),
-    "ping-pong": _Schedule(PRODUCT, 2 * PRODUCT, staggered=True),
-    "overlap": _Schedule(PRODUCT, PRODUCT, staggered=True),
+    "one consumer": _Schedule(1, 2 * PRODUCT),
+    "ping-pong": _Schedule(2, 2 * PRODUCT),
+    "overlap": _Schedule(2, PRODUCT),
 }
 
 
@@ -40,16 +39,17 @@ def timelines(*names: str, softmax: int = 1300) -> Figure:
     """A model of the named schedules, in which a softmax always takes `softmax` cycles."""
     figure, panels = style.canvas(10, 0.8 + 1.5 * len(names), rows=len(names))
     for axes, name in zip(np.atleast_1d(panels), names, strict=True):
-        product, softmax_at, staggered = _SCHEDULES[name]
-        period = max(4 * PRODUCT, softmax_at + softmax)
+        consumers, softmax_at = _SCHEDULES[name]
+        needed = consumers * 2 * PRODUCT
+        period = max(needed, softmax_at + softmax)
         busy = np.zeros(_SHOWN, bool)
-        for consumer in range(2):
-            first = consumer * staggered * period // 2 - period
+        for consumer in range(consumers):
+            first = consumer * period // 2 - period
             for block, start in enumerate(range(first, _SHOWN, period), 1):
-                busy[max(start, 0) : max(start + 2 * product, 0)] = True
+                busy[max(start, 0) : max(start + 2 * PRODUCT, 0)] = True
                 bars = (
-                    ("Q·Kᵀ", f"S{block}", -0.2, start, product),
-                    ("P·V", f"PV{block - 1}", -0.2, start + product, product),
+                    ("Q·Kᵀ", f"S{block}", -0.2, start, PRODUCT),
+                    ("P·V", f"PV{block - 1}", -0.2, start + PRODUCT, PRODUCT),
                     ("softmax", f"S{block} → P{block}", 0.2, start + softmax_at, softmax),
                 )
                 for kind, text, lane, left, width in bars:
@@ -59,9 +59,9 @@ def timelines(*names: str, softmax: int = 1300) -> Figure:
                         axes.text(middle, y, text, ha="center", va="center_baseline", size=9)
         idle = _COLOURS["tensor cores idle"]
         axes.fill_between(range(_SHOWN), -0.5, 1.5, where=~busy, color=idle, lw=0, zorder=0)
-        axes.set_yticks((0, 1), ("consumer 0", "consumer 1"))
+        axes.set_yticks(range(consumers), [f"consumer {i}" for i in range(consumers)])
         axes.set(xlim=(0, _SHOWN), ylim=(1.5, -0.5))
-        axes.set_title(f"{name}: the tensor cores are {4 * PRODUCT / period:.0%} busy", loc="left")
+        axes.set_title(f"{name}: the tensor cores are {needed / period:.0%} busy", loc="left")
     axes.set_xlabel(f"cycles, in a model whose softmax takes {softmax:,}")
     patches = [Patch(color=colour, label=name) for name, colour in _COLOURS.items()]
     figure.legend(handles=patches, loc="outside upper right", ncols=4, frameon=False)

@@ -124,9 +124,7 @@ VARIANTS = [
         {"    clear =": "    q, scale = (q * scale).to(tl.float16), 1.0\n    clear ="},
         "not the scaled queries",
     ),
-    in_triton(
-        "nothing small", {"config(64, 64, warps=4": "config(128, 128, warps=8"}, "99 KB", "build"
-    ),
+    in_triton("nothing small", {"warps=4, stages=2": "warps=4, stages=3"}, "99 KB", "build"),
     in_triton(
         "scaled first",
         {

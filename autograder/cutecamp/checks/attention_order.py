@@ -258,7 +258,7 @@ def _loads(steps: range) -> list[tuple[str, int]]:
 def _run_together(notes: list[Note], loads: list[tuple[str, int]]) -> None:
     """Nothing that one role does can block another, so any one schedule finds a deadlock."""
     places, turns, loaded = [0, 0], [1, 0], 0
-    releases: Counter[tuple[str, int]] = Counter()
+    releases: Counter[tuple[Any, ...]] = Counter()
 
     def advance(consumer: int) -> bool:
         if places[consumer] == len(notes):

@@ -16,7 +16,7 @@ def candidates() -> list[triton.Config]:
     ### BEGIN SOLUTION
     return [
         config(64, 64, warps=4, stages=2),  # 80 KB at most: fits every card
-        config(128, 64, warps=8, stages=3),
+        config(64, 64, warps=4, stages=3),  # 112 KB: two programs share an H100's SM
         config(128, 128, warps=8, stages=3),  # 224 KB: needs Hopper
     ]
     ### END SOLUTION

@@ -198,7 +198,7 @@ EXERCISES = [
                 baseline_name="PyTorch's flash back end",
                 goal=1.3,
                 flops=TIMED_FLOPS,
-                advice="Offer blocks of 128 queries with 8 warps and 3 stages. Mask only where "
+                advice="Offer 64 × 64 and 128 × 128, each with 3 stages. Mask only where "
                 "needed, use `tl.exp2`, and divide once, after the loop.",
             ),
         ),

@@ -90,6 +90,7 @@ def record(step: int, blocks: int) -> list[Note]:
         (warpgroup, "wait_group", recorder.call("warpgroup.wait_group", "group")),
         (warpgroup, "commit_group", recorder.call("warpgroup.commit_group")),
         (warpgroup, "fence", lambda: None),
+        (OnlineSoftmax, "create", lambda config: softmax),
     ]
     by_identity = {id(getattr(owner, name)): new for owner, name, new in swaps}
     for name, value in vars(job.answer).items():
@@ -98,7 +99,7 @@ def record(step: int, blocks: int) -> list[Note]:
         elif callable(value) and hasattr(value, "_dsl_cls"):  # A `@cute.jit` function.
             swaps.append((job.answer, name, value.__wrapped__))
     with ExitStack() as stack:
-        for owner, name, new in (*swaps, (OnlineSoftmax, "create", lambda config: softmax)):
+        for owner, name, new in swaps:
             stack.enter_context(mock.patch.object(owner, name, new))
         result = job.answer.attend(consumer, k_ring, v_ring, turns, step, blocks)
     return [*recorder.notes, ("return", [_checked("return", "out", result)], "")]
