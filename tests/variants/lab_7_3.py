@@ -46,7 +46,7 @@ VARIANTS = [
             '"lab::product", product,': '"lab::product", lambda a, b: a @ b.T, schema=SCHEMA,',
             "BLOCK = 1024": 'BLOCK, SCHEMA = 1024, "(Tensor a, Tensor b) -> Tensor"',
         },
-        "aten::mm",
+        "aten::(mm|matmul)",
     ),
     triton("a bare launch", {"multiply(dz, weight.T)": "product(dz, weight.T)"}, "outside any"),
     triton("dx regardless", {DX: "multiply(dz, weight.T)"}, "needs_input_grad"),
@@ -56,6 +56,11 @@ VARIANTS = [
         "a fake of the wrong type",
         {"dy, z: z.new_empty(z.shape)": "dy, z: z.new_empty(z.shape).float()"},
         "lab::gelu_backward` fails `test_faketensor",
+    ),
+    triton(
+        "a fake with dy's strides",
+        {"dy, z: z.new_empty(z.shape)": "dy, z: torch.empty_like(dy)"},
+        r"promises \[\(1, 24\)\]|test_faketensor",
     ),
     triton(
         "a fake that fixes M",

@@ -23,11 +23,9 @@ from cutecamp.worker.session import Session
 TASKS = "cutecamp.worker.tasks.operator_entry"
 STEPS, RATE, LOSS_SCALE = 12, 0.1, 256.0
 LOSS_TOLERANCE = 0.01
-MAX_KERNELS = 4
-"""Of one element type: the forward pass, dz, and the two products."""
 
-_BOOKKEEPING = {"clone", "copy_", "_to_copy", "zero_", "fill_"}
-_ALLOCATORS = ("empty", "zeros", "new_")
+_BOOKKEEPING = {"clone", "copy_", "_to_copy", "type_as", "_unsafe_view", "zero_", "fill_"}
+_ALLOCATORS = ("empty", "zeros", "ones", "full", "new_")
 _OPCHECK_ADVICE = {
     "test_schema": "An operator may write only to the inputs named in `mutates_args`, and no "
     "output may share memory with an input or another output.",
@@ -65,14 +63,18 @@ class OperatorCheck(KernelCheck):
             for number, case in enumerate(cases, 1):
                 with trial.stage(f"Case {number} of {len(cases)}: {case.label}"):
                     trial.eager(case)
-                    if language == "cute" and number == 2:
-                        trial.compiles_once()
+                    if language == "cute" and number == 1:
+                        trial.compiles_once(case)
             with trial.stage("Inputs that need no gradient"):
                 trial.frozen(cases[0])
             with trial.stage("Bad input"):
                 trial.refusals()
             with trial.stage("`opcheck`"):
                 trial.opcheck(cases[0])
+            for case in cases:
+                if any(getattr(operand, "strides", None) for operand in case.arguments):
+                    with trial.stage(f"The fakes' strides: {case.label}"):
+                        trial.strides(case)
             with trial.stage("`torch.compile(fullgraph=True, dynamic=True)`"):
                 trial.compiled(cases[:2])
             if gpu:
@@ -156,11 +158,13 @@ class _Trial:
         if (count := _launches(events, "forward")) != 1:
             raise Failure(f"The forward pass launches {count} kernels. Fuse it into exactly one.")
 
-    def compiles_once(self) -> None:
-        if (count := self.session.call(f"{TASKS}:compilations")) > MAX_KERNELS:
+    def compiles_once(self, case: Case) -> None:
+        before = self.session.call(f"{TASKS}:compilations")
+        self.ask("run", sent=Call(case, self.attempt.rng).message())
+        if self.session.call(f"{TASKS}:compilations") > before:
             raise Failure(
-                f"Two calls have compiled {count} kernels, where {MAX_KERNELS} will do. A tree "
-                "that holds a new function is a new kernel, so build each tree once."
+                "A second call with the same types compiled again. A tree that holds a new "
+                "function is a new kernel, so build each tree once."
             )
 
     def frozen(self, case: Case) -> None:
@@ -191,6 +195,15 @@ class _Trial:
             operator, test, error = faults[0]
             advice = _OPCHECK_ADVICE.get(test, "")
             raise Failure(f"`{operator}` fails `{test}`. {advice}\n{error}")
+
+    def strides(self, case: Case) -> None:
+        sent = Call(case, self.attempt.rng).message()
+        for operator, real, fake in self.ask("strides", sent=sent):
+            if real != fake:
+                raise Failure(
+                    f"`{operator}` returns strides {real}, and its fake promises {fake}. "
+                    "`empty_like` copies its argument's order, and `new_empty` is row-major."
+                )
 
     def compiled(self, cases: Sequence[Case]) -> None:
         for case in cases:

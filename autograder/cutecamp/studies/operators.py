@@ -12,7 +12,7 @@ from torch import Tensor
 from torch._inductor import config
 from torch._inductor.compile_fx import compile_fx, compile_fx_inner
 from torch.nn import functional
-from torch.profiler import DeviceType, profile  # type: ignore[attr-defined]
+from torch.profiler import DeviceType, profile
 
 from answers.day7 import hopper_linear_gelu, triton_linear_gelu
 from cutecamp.worker import job

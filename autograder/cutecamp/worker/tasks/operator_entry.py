@@ -9,9 +9,10 @@ from unittest import mock
 
 import torch
 from numpy.typing import NDArray
+from torch._subclasses import FakeTensorMode
 from torch.nn import functional
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_map_only
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from cutecamp.errors import Failure
 from cutecamp.worker import job, tracebacks
@@ -100,7 +101,7 @@ def opcheck(entry: str, sent: list[Any]) -> list[tuple[str, str, str]]:
     with _hooks(), job.compiling():
         for operator, (args, kwargs) in reversed(journal.calls.items()):
             # A sum that is merged by atomics differs from run to run in its last bits.
-            outcomes = torch.library.opcheck(
+            outcomes: dict[str, Any] = torch.library.opcheck(
                 operator, args, kwargs, raise_exception=False, atol=2**-7, rtol=2**-7
             )
             faults += [
@@ -109,6 +110,27 @@ def opcheck(entry: str, sent: list[Any]) -> list[tuple[str, str, str]]:
                 if isinstance(outcome, BaseException)
             ]
     return faults
+
+
+def strides(entry: str, sent: list[Any]) -> list[tuple[str, Any, Any]]:
+    """Each operator, and its results' real and fake strides. `opcheck` skips these on a CPU."""
+    journal, found = _Journal(), []
+    _step(getattr(job.answer, entry), *Arguments.receive(sent, _device).values, journal=journal)
+    for operator, call in journal.calls.items():
+        mode = FakeTensorMode()
+        args, kwargs = tree_map_only(torch.Tensor, mode.from_tensor, call)
+        with mode:
+            fake = operator(*args, **kwargs)
+        with _hooks():
+            real = operator(*call[0], **call[1])
+        found.append((operator.name(), _strides(real), _strides(fake)))
+    return found
+
+
+def _strides(results: Any) -> list[tuple[int, ...]]:
+    """The stride of a dimension of size 1 means nothing."""
+    tensors = (leaf for leaf in tree_leaves(results) if isinstance(leaf, torch.Tensor))
+    return [tuple(x.squeeze().stride()) for x in tensors]
 
 
 def run_compiled(entry: str, sent: list[Any]) -> dict[str, Any]:
