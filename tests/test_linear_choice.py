@@ -40,6 +40,9 @@ def test_every_kernel_compiles_fused_and_keeps_its_k_loop_in_registers(kernel, t
     built = entry.compile_kernel(kernel, torch.bfloat16, (1, 0), True, "gelu_tanh", options)
     assert "griddepcontrol.wait" in built.__ptx__
     sass = CompiledKernel(built.__ptx__, built.__cubin__).sass
+    config = kernel.config
+    sums = config.tile_m * config.tile_n // (128 * config.consumers)
+    assert sass.count("MUFU.TANH") == (4 if kernel.design == "split-k" else sums)
     k_loop = sass[sass.index("WARPGROUP.ARRIVE") : sass.index("WARPGROUP.DEPBAR")]
     assert "HGMMA" in k_loop
     assert not re.search(r"\b(LDL|STL)\b", k_loop)

@@ -1,5 +1,6 @@
 """A tree applied to a finished accumulator, for a kernel whose epilogue is its own."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -30,7 +31,8 @@ def apply_tree(
     check(tree, problem, traced(arguments))
     cD = cute.domain_offset(corner, cute.make_identity_tensor(tiled_mma.shape_mnk[:2]))
     tCcD = tiled_mma.get_slice(cute.arch.thread_idx()[0] % WARPGROUP).partition_C(cD)
-    subtiles = DeviceContext._of_tile(problem, arguments, acc, tCcD, _FRAGMENT_COLUMNS)
+    columns = math.gcd(_FRAGMENT_COLUMNS, cute.size(acc) // 2)  # Subtiles must cover the tile.
+    subtiles = DeviceContext._of_tile(problem, arguments, acc, tCcD, columns)
     state = tree.begin(subtiles[0])
     for ctx in subtiles:
         tree.previsit(ctx, state)
