@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from typing import Any
 from unittest import mock
@@ -55,6 +55,15 @@ def warm_compiler() -> None:
 def first_configuration() -> AbstractContextManager[Any]:
     """Have `autotune` time nothing, and take the first configuration that fits."""
     return mock.patch.object(Autotuner, "run", _run_first_that_fits)
+
+
+def rotate_configurations(values: Iterable[Any]) -> int:
+    """Move the first configuration of each autotuned kernel here to the back. Returns how many
+    the one with the most has."""
+    tuners = [value for value in values if isinstance(value, Autotuner)]
+    for tuner in tuners:
+        tuner.configs = [*tuner.configs[1:], tuner.configs[0]]
+    return max((len(tuner.configs) for tuner in tuners), default=1)
 
 
 def never_autotune() -> None:

@@ -17,6 +17,7 @@ TASK = "cutecamp.worker.tasks.attention_calls:record"
 STAGES = 2
 TILES = (1, 2, 5, 1, 4)
 """Blocks of keys in each of the tiles that one thread block takes."""
+_ORDER = "`wait_group(n)` lets the n newest groups run on: issue first what you need first."
 
 Note = tuple[str, list[Any], str]
 
@@ -117,7 +118,7 @@ class _Replay:
         self._readable(ring, step, "released")
         _require(
             not any((ring, step) in group for group in self._in_flight),
-            f"{ring} of step {step} is released while a WGMMA may still be reading it.",
+            f"{ring} of step {step} is released while a WGMMA may still be reading it. {_ORDER}",
         )
         self._released.add((ring, step))
 
@@ -221,15 +222,15 @@ class _Replay:
     def _in_tile(self, ring: str, step: int) -> None:
         _require(
             step in self.steps,
-            f"{ring} of step {step} is not in this tile, whose last step is {self.steps[-1]} and "
-            f"whose first is {self.steps[0]}.",
+            f"{ring} of step {step} is not in this tile, which has steps {self.steps[0]} to "
+            f"{self.steps[-1]}. A loop that looks one step ahead runs `blocks - 1` times.",
         )
 
     def _readable(self, ring: str, step: int, done: str) -> None:
         self._in_tile(ring, step)
-        what = f"{ring} of step {step} is {done}"
-        _require((ring, step) in self._landed, f"{what} with no `consumer_wait` for it.")
-        _require((ring, step) not in self._released, f"{what} after it has been released.")
+        what = f"{ring} of step {step}"
+        _require((ring, step) in self._landed, f"{what} is {done} with no `consumer_wait` for it.")
+        _require((ring, step) not in self._released, f"{what} has already been released.")
 
     def _get(self, name: str) -> _Registers:
         return self._registers.setdefault(name, _Registers())
@@ -238,7 +239,7 @@ class _Replay:
         _require(
             not any(name in group for group in self._in_flight),
             f"`{name.split()[0]}` is touched while a WGMMA that uses it may still be in flight. "
-            "`wait_group(n)` lets the n newest groups run on.",
+            f"{_ORDER}",
         )
         return self._get(name)
 

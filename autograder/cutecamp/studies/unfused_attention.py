@@ -12,7 +12,7 @@ from cutecamp.worker.tasks.attention import flash
 from cutecamp.worker.tasks.timer import median_seconds
 
 HEADS, HEAD_SIZE = 16, 128
-LENGTHS = (1024, 2048, 4096, 8192)
+LENGTHS = (2048, 4096, 8192)
 
 
 def by_length() -> dict[str, dict[str, dict[str, float]]]:

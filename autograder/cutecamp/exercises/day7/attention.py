@@ -17,10 +17,12 @@ from cutecamp.checks.attention import (
 )
 from cutecamp.checks.attention_order import OrderCheck
 from cutecamp.checks.build import BuildCheck, Instruction
+from cutecamp.checks.configurations import EveryConfiguration
 from cutecamp.checks.function import FunctionCheck
 from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.mainloop import GuardedRun, InspectedBuild
 from cutecamp.checks.operands import Case
+from cutecamp.checks.register_views import ViewCheck
 from cutecamp.checks.speed import SpeedCheck
 from cutecamp.exercise import Exercise, Study
 from cutecamp.exercises.day7 import attention_examples
@@ -51,7 +53,7 @@ def triton_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
     case, ragged = IN_TRITON.case, int(rng.integers(131, 158))
     one, odd = (1, 1, 256, 64), (1, 1, ragged, 64)
     plain = [
-        case("four blocks of 64", one, _RUNNING),
+        case("256 keys", one, f"{_RUNNING} Is the factor spread along the row, with `[:, None]`?"),
         case("several heads of 128", (2, 2, 128, 128), "the head size is `HEAD`, not always 64."),
         case("ragged", odd, _PAST_THE_END, given=negative_scores(rng, odd, 3)),
         case("one key", (1, 3, 1, 64), _PAST_THE_END),
@@ -70,6 +72,12 @@ def triton_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
     yield from (flagged(each, True) for each in causal)
 
 
+def across_the_diagonal(rng: Generator) -> Case:
+    shape = (1, 1, int(rng.integers(259, 272)), 64)
+    crossed = "if BLOCK_M is the larger, the diagonal crosses several blocks of keys."
+    return flagged(IN_TRITON.case("causal and ragged", shape, crossed), True)
+
+
 def hopper_cases(kind: str, rng: Generator, on_gpu: bool) -> Iterator[Case]:
     case, ragged = IN_CUTE.case, int(rng.integers(387, 440))
     odd = (1, 2, ragged, 128)
@@ -79,7 +87,7 @@ def hopper_cases(kind: str, rng: Generator, on_gpu: bool) -> Iterator[Case]:
     yield case(f"{kind}, ragged", odd, mask, given=negative_scores(rng, odd, 3))
     yield case(f"{kind}, one key", (2, 3, 1, 128), mask)
     yield case(f"{kind}, large scores", odd, _RUNNING, given=large_scores(rng, odd))
-    yield case(f"{kind}, many waves", (3, 25, ragged, 128), "steps go on from tile to tile.")
+    yield case(f"{kind}, two waves", (2, 35, ragged - 128, 128), "steps go on from tile to tile.")
     if kind == "plain":
         yield case("BF16", odd, "a type is assumed.", "bfloat16")
 
@@ -167,11 +175,12 @@ EXERCISES = [
         defines=("attention",),
         forbidden=("cutecamp_kernels", *FINISHED_KERNELS),
         checks=(
-            KernelCheck(
+            EveryConfiguration(
                 points=8,
-                about="ragged and tiny lengths; extreme scores; causal; your first configuration",
+                about="ragged and tiny lengths; extreme scores; causal, with each configuration",
                 entry="attention",
                 cases=triton_cases,
+                with_each=across_the_diagonal,
                 reference=IN_TRITON.reference,
             ),
             BuildCheck(
@@ -212,11 +221,9 @@ EXERCISES = [
         defines=("as_rows", "as_operand_a"),
         forbidden=("cutecamp_kernels.fused_attention",),
         checks=(
-            FunctionCheck(
+            ViewCheck(
                 points=4,
                 about="every register, for several widths and one or two bands of 64 rows",
-                examples=attention_examples.view_examples,
-                task="cutecamp.worker.tasks.register_views:tabulate",
             ),
         ),
     ),
@@ -231,7 +238,7 @@ EXERCISES = [
         checks=(
             PlainAndCausal(
                 points=8,
-                about="plain and causal; ragged, tiny and many-wave shapes; large scores; BF16",
+                about="plain and causal; ragged, tiny and two-wave shapes; large scores; BF16",
                 needs="sm90",
                 entry="attention",
                 cases=partial(hopper_cases, "plain"),
@@ -268,5 +275,6 @@ STUDIES = [
         task="cutecamp.studies.attention:steps",
         language="cute",
         needs="sm90",
+        live=False,
     ),
 ]

@@ -1,4 +1,4 @@
-"""Examples for lab 7.1's three small exercises, each worked out by brute force."""
+"""Examples for lab 7.1's two plain Python exercises, each worked out by brute force."""
 
 import math
 from collections.abc import Iterator
@@ -126,43 +126,3 @@ def block_examples(rng: Generator) -> Iterator[Example]:
         length = int(rng.integers(1, 700))
         first = int(rng.integers(length)) // block_m * block_m
         yield _key_blocks(first, block_m, block_n, length, bool(rng.integers(4)), general)
-
-
-def _view(function: str, rows: int, columns: int, hint: str) -> Example:
-    bands, values = rows // 64, columns // 2
-    shape = ((2, 2, columns // 8), bands, 1)
-    stride = ((1, 2, 4), values if bands > 1 else 0, 0)
-    # Where each of thread 0's registers lies in the tile, by the PTX manual's figures.
-    register = {
-        (64 * band + i // 2 % 2 * 8, i // 4 * 8 + i % 2): band * values + i
-        for band in range(bands)
-        for i in range(values)
-    }
-    table: list[Any]
-    if function == "as_rows":
-        held_rows, held_columns = (sorted(set(axis)) for axis in zip(*register, strict=True))
-        table = [[register[row, column] for column in held_columns] for row in held_rows]
-        reading = "The lists give the register at `[row][column]`."
-    else:
-        atom = [(i // 2 % 2 * 8, i // 4 * 8 + i % 2) for i in range(8)]
-        table = [
-            [
-                [register[top + row, left + column] for left in range(0, columns, 16)]
-                for top in range(0, rows, 64)
-            ]
-            for row, column in atom
-        ]
-        reading = "The lists give the register at `[value][band][k16]`."
-    call = f"{function}({shape}:{stride})".replace(" ", "")
-    return Example(function, (shape, stride), table, f"{reading} {hint}", shown_as=call)
-
-
-def view_examples(rng: Generator) -> Iterator[Example]:
-    width = 16 * int(rng.integers(3, 12))
-    yield _view("as_rows", 64, 16, "Only `half` and the band move down. The others move across.")
-    yield _view("as_rows", 128, 16, "The second band's two rows come after the first band's.")
-    yield _view("as_rows", 64, width, "Take every size from `acc`.")
-    yield _view("as_operand_a", 64, 16, "One WGMMA takes 16 columns: 8 values of each thread.")
-    yield _view("as_operand_a", 64, 32, "Each `k16` takes two groups of 8 columns.")
-    yield _view("as_operand_a", 128, 32, "A reshape is not enough: keep the band's own stride.")
-    yield _view("as_operand_a", 128, width, "Take every size and stride from `acc`.")

@@ -9,9 +9,8 @@ from cutecamp.worker import job
 from cutecamp_tools import layouts, ownership
 
 
-def tabulate(function: str, arguments: tuple[Any, Any]) -> Any:
+def tabulate(function: str, shape: Any, stride: Any) -> Any:
     """Given the accumulator's shape and stride: `table[i][j]...` is the view's `(i, j, ...)`."""
-    shape, stride = arguments
 
     def trace() -> Any:
         view = getattr(job.answer, function)(cute.make_layout(shape, stride=stride))
