@@ -68,7 +68,7 @@ def test_only_the_first_error_is_shown_and_nothing_is_cached(source):
     with pytest.raises(compiling.CompileError, match="the cause") as refusal:
         compiling.build(source)
     assert "an echo" not in str(refusal.value)
-    assert not list(source.parent.glob("cache/cutecamp/cpp/*"))
+    assert not list(source.parent.glob("cache/cutecamp/cpp/*.so"))
 
 
 def zeros(*shape):

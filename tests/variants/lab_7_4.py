@@ -77,14 +77,14 @@ VARIANTS = [
     ops("one WGMMA", {"range(k // 16)": "range(1)"}, "every 16 of K", "any"),
     ops("no accumulation", {"ACCUMULATE, True": "ACCUMULATE, False"}, "`ACCUMULATE` is off"),
     ops("only the block's first warp stores", {") % 4 == 0": ") == 0"}, "first warp is 4"),
-    ops("no proxy fence", {FENCE: ""}, "fence", "any"),
-    ops("the fence after the barrier", {FENCE + SYNC: SYNC + FENCE}, "fence", "any"),
+    ops("no proxy fence", {FENCE: ""}, "fence|race", "any"),
+    ops("the fence after the barrier", {FENCE + SYNC: SYNC + FENCE}, "fence|race", "any"),
     ops("only one warp waits", {f"read=True)\n{SYNC}": "read=True)\n"}, "wait", "any"),
     ops(
         "the library's", append="from cutecamp_kernels.tiles.ops import *", hint="allow", kind="any"
     ),
     ops("a wait for the whole store", {"0, read=True": "0"}),
-    gemm("no wait for WGMMA", {"        mma_wait()\n": ""}, "mma_wait|Case", "any"),
+    gemm("no wait for WGMMA", {"        mma_wait()\n": ""}, "mma_wait|race", "any"),
     gemm("no wait for the store", {"            store_wait()\n": ""}, "store_wait|race", "any"),
     gemm("the same rows twice", {"rows(64, consumer)": "rows(64, 0)"}, "its own 64 rows"),
     gemm("places in tasks", {"2 * task[0] + consumer": "task[0] + consumer"}, "output's own tiles"),

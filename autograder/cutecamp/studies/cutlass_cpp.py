@@ -42,7 +42,7 @@ def compare() -> dict[str, Any]:
     }
     orders = {
         **{f"stock, bands of {band}": partial(plain, band=band) for band in (1, 8)},
-        **{f"snake, bands of {band}": partial(snaking, band=band) for band in (1, 8)},
+        "snake, bands of 8": partial(snaking, band=8),
     }
     return {
         "facts": {name: kernel.describe() for name, kernel in kernels.items()},

@@ -1,12 +1,12 @@
 """Compiling one `.cu` file against CUTLASS's headers into a shared library. It needs no GPU."""
 
+import fcntl
 import hashlib
 import importlib.util
 import os
 import re
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
 SOURCES = Path(__file__).resolve().parent
@@ -62,12 +62,13 @@ def build(source: Path, arch: str = "sm_90a") -> Path:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cutecamp/cpp"
     digest = hashlib.sha256(b"\0".join(parts)).hexdigest()[:16]
     library = cache / f"{source.stem}-{digest}.so"
-    if not library.exists():
-        cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache) as folder:
-            draft = Path(folder) / library.name
+    cache.mkdir(parents=True, exist_ok=True)
+    with library.with_suffix(".lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # A second caller waits, and does not compile it again.
+        if not library.exists():
             # The wheels keep the runtime in `lib`, and nvcc looks only in `lib64`.
             paths = [f"-I{include}", f"-L{compiler.parents[1] / 'lib'}"]
+            draft = library.with_suffix(".draft")
             command = [str(compiler), *flags, *paths, str(source), "-o", str(draft)]
             done = subprocess.run(command, capture_output=True, text=True, errors="replace")
             if done.returncode:

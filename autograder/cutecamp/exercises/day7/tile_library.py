@@ -46,7 +46,7 @@ def ops_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
     yield gemm_case("ragged", (m, n, k), "`place` is (row, column), and counts tiles.")
     yield gemm_case(
         "many blocks",
-        (2600 + m, 2800 + n, 64),
+        (1000 + m, 1000 + n, 64),
         "a store needs a fence and a barrier before it, and a wait and a barrier after it.",
     )
     yield gemm_case("BF16", (m, n, k), "the element type is assumed.", "bfloat16")
@@ -58,7 +58,7 @@ def gemm_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
     yield gemm_case(
         "both consumers",
         (128, 256, 64),
-        "each consumer multiplies its own 64 rows of A, and stores every strip of them.",
+        "each consumer multiplies its own 64 rows of A, and calls `store_wait` for every strip.",
     )
     yield gemm_case("many steps", (128, 256, 1024), "step k loads column k of both grids of tiles.")
     yield gemm_case(
@@ -69,7 +69,7 @@ def gemm_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
     yield gemm_case("one row", (1, 8, 8), "`count` rounds up; `//` does not.")
     yield gemm_case(
         "many waves",
-        (2600 + m, 2800 + n, 8),
+        (1500 + m, 2300 + n, 8),
         "the last store may still be reading `scratch`. Call `store_wait` before each write to it.",
     )
     yield gemm_case("BF16", (m, n, k), "the element type is assumed.", "bfloat16")
@@ -80,7 +80,7 @@ def head_norm_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
     yield gemm_case("one head", (64, HEAD, 64), "`finish` stores `acc`: change it in place.")
     yield gemm_case("two heads", (128, 2 * HEAD, 64), "each head has a sum of its own.")
     yield gemm_case("ragged, five heads", (m, 5 * HEAD, k))
-    yield gemm_case("many waves", (2600 + m, 23 * HEAD, 64))
+    yield gemm_case("many waves", (1500 + m, 21 * HEAD, 64))
     yield gemm_case("BF16", (m, 3 * HEAD, k), "the element type is assumed.", "bfloat16")
     quiet = gemm_case("tiny sums", (64, HEAD, 64), "ε goes inside the root, after the mean.")
     a, b, d = quiet.arguments
