@@ -10,6 +10,8 @@ in_triton = partial(Variant, "triton-bias-gelu-residual")
 
 SILU = "half + half * cute.math.tanh(half, fastmath=True)"
 RELU = "cute.math.max(x, cute.zeros_like(x), propagate_nan=True)"
+GELU = "x / (1 + tl.exp2(exponent))"
+U = "(0.7978845608 * (x + 0.044715 * x * x * x))"
 ACTIVATE = "evt.Tree(evt.Compute(evt.gelu_tanh), biased)"
 
 VARIANTS = [
@@ -54,12 +56,12 @@ VARIANTS = [
         "any",
     ),
     block("no activation", {ACTIVATE: "biased"}, "apply GELU|hardware tanh", "any"),
-    in_triton("sigmoid of u", {"tl.sigmoid(2 * u)": "tl.sigmoid(u)"}, "wrong"),
+    in_triton("sigmoid of u", {GELU: f"x * tl.sigmoid({U})"}, "wrong"),
     in_triton("one bias for all subtiles", {"left + i * WIDTH + tl": "left + tl"}, "by column"),
     in_triton(
         "bias after GELU",
         {"(acc + bias[None, :].to(tl.float32))": "(acc) + bias[None, :]"},
         "added after GELU",
     ),
-    in_triton("with exp", {"x * tl.sigmoid(2 * u)": "x / (1 + tl.exp(-2 * u))"}),
+    in_triton("with sigmoid", {GELU: f"x * tl.sigmoid(2 * {U})"}),
 ]

@@ -16,10 +16,10 @@ def halves(block: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
 
 @triton.jit
 def gelu_tanh(x: tl.tensor) -> tl.tensor:
-    # `tl` has no tanh, but it has `tl.sigmoid`. About 2 lines.
+    # `tl` has no tanh, but it has `tl.sigmoid` and `tl.exp2`. About 2 lines.
     ### BEGIN SOLUTION
-    u = 0.7978845608 * (x + 0.044715 * x * x * x)
-    return x * tl.sigmoid(2 * u)
+    exponent = x * (-2.302208198 - 0.1029432396 * x * x)  # -2u · log₂e, where u is tanh's argument
+    return x / (1 + tl.exp2(exponent))
     ### END SOLUTION
 
 
@@ -30,13 +30,12 @@ def fused_kernel(
     M: tl.tensor, N: tl.tensor, K: tl.tensor,
     BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr,
 ) -> None:  # fmt: skip
-    WIDTH: tl.constexpr = BLOCK_N // 4
+    WIDTH: tl.constexpr = BLOCK_N // 2
     tiles = tl.cdiv(M, BLOCK_M) * tl.cdiv(N, BLOCK_N)
     for tile in tl.range(tl.program_id(0), tiles, tl.num_programs(0), flatten=True):
         top, left = tile_corner(tile, M, N, BLOCK_M, BLOCK_N)
-        first, second = halves(multiply(a_desc, b_desc, top, left, K, BLOCK_M, BLOCK_N, BLOCK_K))
-        subtiles = halves(first) + halves(second)
-        for i in tl.static_range(4):
+        subtiles = halves(multiply(a_desc, b_desc, top, left, K, BLOCK_M, BLOCK_N, BLOCK_K))
+        for i in tl.static_range(2):
             acc, corner = subtiles[i], [top, left + i * WIDTH]
             # Load this subtile's bias and residual, and store the result. About 5 lines.
             ### BEGIN SOLUTION
@@ -52,9 +51,10 @@ def gemm(
     a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor, residual: torch.Tensor, d: torch.Tensor
 ) -> None:
     (m, n), k, chosen = d.shape, a.shape[1], tiling(d)
-    subtile = [chosen.block_m, chosen.block_n // 4]
+    subtile = [chosen.block_m, chosen.block_n // 2]
+    stages = chosen.stages - 1  # Subtiles this wide need one stage's shared memory.
     descriptors = (TensorDescriptor.from_tensor(matrix, subtile) for matrix in (residual, d))
     fused_kernel[chosen.grid](
         *operands(a, b, chosen), bias, *descriptors, m, n, k,
-        *chosen.blocks, num_warps=chosen.warps, num_stages=chosen.stages,
+        *chosen.blocks, num_warps=chosen.warps, num_stages=stages,
     )  # fmt: skip

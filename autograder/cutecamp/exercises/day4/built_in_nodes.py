@@ -262,7 +262,7 @@ EXERCISES = [
         forbidden=("cutecamp_kernels.evt",),
         checks=(
             correct(TRITON_NAMES)(points=4),
-            race_with_eager(TRITON_NAMES, 1.2, "Keep the subtiles, and call `tl.sigmoid` once."),
+            race_with_eager(TRITON_NAMES, 1.2, "Keep the subtiles, and take one exponential."),
         ),
     ),
 ]
