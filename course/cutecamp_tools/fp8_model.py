@@ -26,7 +26,7 @@ def values(name: str) -> Array:
     sizes = np.ldexp((exponent > 0) + fraction / 2**bits, np.maximum(exponent, 1) - bias)
     special = [np.nan] if name == "e4m3" else [np.inf, np.nan, np.nan, np.nan]
     sizes[-len(special) :] = special
-    return np.concatenate([sizes, -sizes]).astype(np.float32)
+    return np.asarray(np.concatenate([sizes, -sizes]), np.float32)
 
 
 def encode(x: Array, name: str) -> Array:
@@ -36,7 +36,7 @@ def encode(x: Array, name: str) -> Array:
     midpoints = (sizes[:-1] + sizes[1:]) / 2
     below = np.searchsorted(midpoints, np.abs(x), "left")
     above = np.searchsorted(midpoints, np.abs(x), "right")
-    return (np.where(below % 2, above, below) + 128 * np.signbit(x)).astype(np.uint8)
+    return np.asarray(np.where(below % 2, above, below) + 128 * np.signbit(x), np.uint8)
 
 
 def nearest(x: Array, name: str = "e4m3") -> Array:

@@ -10,8 +10,8 @@ gemm = partial(Variant, "gemm-fp8")
 grouped = partial(Variant, "triton-grouped")
 
 PROMOTION = """\
-                for i in cutlass.range_constexpr(cute.size(partial)):
-                    parts[i, part] += scale * partial[i]
+                for i in cutlass.range_constexpr(cute.size(part_shape)):
+                    parts[i, part] += scale * partials[part][i]
 """
 SCALED_AT_THE_END = "        total.store(total.load() * scale)\n        return total, step"
 
@@ -50,8 +50,8 @@ VARIANTS = [
     gemm(
         "not promoted",
         {
-            "PART_N = 128": "PART_N = 256",
-            "cute.gemm(mma, partial, a, b, partial)": "cute.gemm(mma, total, a, b, total)",
+            "PART_N = 96": "PART_N = 192",
+            "partials[part], a, b, partials[part]": "total, a, b, total",
             "ACCUMULATE, k32 > 0": "ACCUMULATE, True",
             PROMOTION: "",
             "        return total, step": SCALED_AT_THE_END,
@@ -62,20 +62,17 @@ VARIANTS = [
     gemm(
         "added up, but summed on the tensor cores",
         {
-            "GemmConfig(tile_k=128)": "GemmConfig(tile_k=128, tile_n=128)",
-            "total.fill(0.0)": "total.fill(0.0)\n        partial.fill(0.0)",
-            "ACCUMULATE, k32 > 0": "ACCUMULATE, True",
-            "+= scale * partial[i]": "= scale * partial[i] + 1e-9 * parts[i, part]",
+            "ACCUMULATE, k32 > 0": "ACCUMULATE, (block > 0) | (k32 > 0)",
+            "for _ in cutlass.range(": "for block in cutlass.range(",
+            "+= scale * partials[part][i]": "= scale * partials[part][i] + 1e-9 * parts[i, part]",
         },
         "every sum falls short",
     ),
     gemm("one scale", {" * self.mScaleB[0]": ""}, "scale is missing", "any"),
-    gemm("divided", {"= self.mScaleA[0] * self.": "= 1 / self.mScaleA[0] / self."}, "not divide"),
     gemm("one part of B", {"k32, part, stage]": "k32, 0, stage]"}, "own columns of B"),
     gemm("one type", {"mB.element_type)": "mA.element_type)"}, "both types|e5m2|E5M2", "any"),
-    gemm("a group in flight", {"wait_group(0)": "wait_group(1)"}, r"wait_group\(0\)", "any"),
-    gemm("released early", {"part == count - 1": "part == 0"}, "after its last part", "any"),
-    gemm("a wait for each WGMMA", {"(tile_k=128)": "(tile_k=32)"}, "too slow", "speed"),
+    gemm("a group in flight", {"(count - 1 - part)": "(1)"}, r"wait_group\(0\)", "any"),
+    gemm("released early", {"part == count - 1": "part == 0"}, "Release each stage once", "any"),
     gemm(
         "the library's kernel",
         append="from cutecamp_kernels.hopper.fp8 import gemm",
@@ -86,8 +83,8 @@ VARIANTS = [
         "whole fragments, scaled at the end",
         {
             PROMOTION: (
-                "                chunk = parts[None, part]\n"
-                "                chunk.store(chunk.load() + partial.load().reshape(chunk.shape))\n"
+                "                chunk, sums = parts[None, part], partials[part].load()\n"
+                "                chunk.store(chunk.load() + sums.reshape(chunk.shape))\n"
             ),
             "        return total, step": SCALED_AT_THE_END,
         },

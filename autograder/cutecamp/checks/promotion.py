@@ -57,17 +57,17 @@ def cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
     first, second = map(float, rng.uniform(0.2, 0.8, 2))
     yield fp8_case(
         "one K block",
-        (256, 256, 128),
+        (256, 192, 128),
         "each part takes its own columns of B, and goes to its own columns of the total. Its "
         "first WGMMA must overwrite the partial sum, and the other three add to it.",
         scales=(first, second),
     )
-    yield fp8_case("a long sum of positive terms", (128, 256, 16384), PROMOTE, positive=rng)
+    yield fp8_case("a long sum of positive terms", (64, 192, 16384), PROMOTE, positive=rng)
     yield fp8_case("ragged", (m + 3, n + 8, k), "the last K block is short, and still counts.")
     yield fp8_case("one row", (1, 8, 16), "a block whose tile lies outside D must still work.")
     yield fp8_case(
         "many waves",
-        (2600 + m, 2800 + n, k),
+        (1800 + m, 1800 + n, k),
         "each tile needs a cleared total, and `step` carries on from tile to tile.",
     )
     yield fp8_case(
@@ -115,15 +115,17 @@ class PromotingBuild(InspectedBuild):
 
 
 def _order_fault(ptx: str) -> str | None:
-    if _leads(ptx, _MMA, f"{_ADD}|{_RELEASE}", without=_WAIT):
+    if _leads(ptx, _MMA, _ADD, without=_WAIT):
         return (
-            "A partial sum is read, or a stage released, while its WGMMAs may still be running. "
+            "A partial sum is read while its WGMMAs may still be running. "
             "`warpgroup.wait_group` must come first."
         )
-    if _leads(ptx, _RELEASE, _MMA, without=_FULL):
+    if _leads(ptx, _MMA, _RELEASE, without=rf"{_WAIT}\S*\s+0") or _leads(
+        ptx, _RELEASE, f"{_MMA}|{_RELEASE}", without=_FULL
+    ):
         return (
-            "A stage is released, and then a WGMMA follows with no `consumer_wait` between. "
-            "Release each stage once, after its last part."
+            "A stage is released while a part has still to read it, or twice. Release each stage "
+            "once, after the `wait_group(0)` of its last part."
         )
     if not _leads(ptx, _ADD, _MMA, without=_EPILOGUE):
         return f"The K loop has no FP32 additions, so nothing is promoted, and {PROMOTE}"

@@ -17,7 +17,8 @@ from cutecamp.worker.tasks.fp8 import scaled_mm
 from cutecamp.worker.tasks.timer import median_seconds
 from cutecamp_kernels.hopper import fp8, plug_in
 from cutecamp_kernels.hopper import gemm as day6
-from cutecamp_kernels.hopper.config import WARPGROUP, WGMMA_M
+from cutecamp_kernels.hopper.config import WARPGROUP, WGMMA_M, GemmConfig
+from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
 from cutecamp_kernels.hopper.mainloop import Mainloop
 from cutecamp_kernels.hopper.scheduler import Work
 from cutecamp_kernels.launch import CompiledEntry, TensorType
@@ -25,7 +26,8 @@ from cutecamp_tools import fp8_model
 
 SIDE = 8192
 DEPTHS = (128, 512, 2048, 8192, 32768)
-MODELLED = 16
+WHOLE_TILES = 1536
+MODELLED = 8
 """Rows and columns of each result that the model computes too."""
 E4M3 = torch.float8_e4m3fn
 MATRIX, SCALE = TensorType(E4M3, 2, 1, 16), TensorType(torch.float32, 1, None, 4)
@@ -73,7 +75,7 @@ def accumulation() -> dict[str, Any]:
     alike = {"promoted": 0, "not promoted": 0, "of": 0}
     for kind, draw in {"random signs": torch.randn, "all positive": torch.rand}.items():
         for k in DEPTHS:
-            a, b, *scales, d = _operands(256, k, torch.float32, draw)
+            a, b, *scales, d = _operands(WHOLE_TILES, k, torch.float32, draw)
             exact = a.double() @ b.double().T
             part_a, part_b = (x[:MODELLED].float().cpu().numpy() for x in (a, b))
             alike["of"] += MODELLED**2
@@ -87,7 +89,7 @@ def accumulation() -> dict[str, Any]:
                     alike[name] += int(np.sum(d[:MODELLED, :MODELLED].cpu().numpy() == model))
     ones = {}
     for name, kernel in kernels.items():
-        *inputs, d = _operands(256, DEPTHS[-1], torch.float32, torch.ones)
+        *inputs, d = _operands(WHOLE_TILES, DEPTHS[-1], torch.float32, torch.ones)
         kernel(*inputs, d)
         ones[name] = int(d[0, 0])
     return {"depths": DEPTHS, "errors": errors, "as the model": alike, "ones": ones}
@@ -95,11 +97,10 @@ def accumulation() -> dict[str, Any]:
 
 def rates() -> dict[str, float]:
     """TFLOP/s at 8192³, with an FP16 output."""
-    narrow = replace(fp8.CONFIG, tile_n=128, stages=6)
     field: dict[str, Callable[..., None]] = {
-        "promoted, 128 × 128": _compiled(partial(fp8.gemm, config=narrow), torch.half),
-        "promoted, 128 × 256": _compiled(fp8.gemm, torch.half),
-        "not promoted, 128 × 256": _compiled(_day6_gemm, torch.half),
+        "promoted, in one part": _compiled(_in_one_part, torch.half),
+        "promoted, in two parts": _compiled(fp8.gemm, torch.half),
+        "not promoted": _compiled(_day6_gemm, torch.half),
         "torch._scaled_mm": scaled_mm,
         "torch._scaled_mm, fast": partial(scaled_mm, fast=True),
     }
@@ -113,7 +114,13 @@ def rates() -> dict[str, float]:
 
 def _day6_gemm(*arguments: Any) -> None:
     mA, mB, _, _, mD, stream = arguments  # The scales are 1.
-    day6.gemm(mA, mB, mD, stream, fp8.CONFIG)
+    day6.gemm(mA, mB, mD, stream, GemmConfig(tile_k=128))
+
+
+def _in_one_part(*arguments: Any) -> None:
+    mA, mB, mScaleA, mScaleB, mD, stream = arguments
+    mainloop = fp8.create_mainloop(fp8.CONFIG, mA, mB, mScaleA, mScaleB, fp8.CONFIG.tile_n)
+    plug_in.launch(mainloop, TmaStoreEpilogue.create(fp8.CONFIG, mD, mainloop.tiled_mma), stream)
 
 
 def _compiled(entry: Callable[..., None], output: torch.dtype) -> CompiledEntry:

@@ -7,7 +7,7 @@ import torch
 
 from cutecamp.checks.experts import TIMED_SIZES
 from cutecamp.worker.tasks.fp8 import addmm_loop
-from cutecamp.worker.tasks.timer import median_seconds
+from cutecamp.worker.tasks.timer import Contenders, median_seconds
 from cutecamp_kernels.triton_grouped import grouped_gemm
 
 SIDE = 1024
@@ -20,7 +20,8 @@ def compare() -> dict[str, Any]:
     rows, times = [], []
     for growth in GROWTH:
         sizes = [int(growth * size) for size in TIMED_SIZES]
-        field = {"loop of addmm": partial(addmm_loop, known_sizes=sizes), "grouped": grouped_gemm}
+        loop = partial(addmm_loop, known_sizes=sizes)
+        field: Contenders = {"loop of addmm": loop, "grouped": grouped_gemm}
         seconds = median_seconds(field, partial(_operands, sizes))
         rows.append(sum(sizes))
         times.append({name: 1e6 * time for name, time in seconds.items()})

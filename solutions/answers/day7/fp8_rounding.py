@@ -16,7 +16,7 @@ def spacing(x: Array, name: str) -> Array:
     ### BEGIN SOLUTION
     # Subnormals, and zero, are spaced like the lowest normal binade.
     _, exponent = np.frexp(np.maximum(np.abs(x), 2.0**lowest))
-    return np.ldexp(1.0, exponent - 1 - fraction_bits)
+    return np.asarray(np.ldexp(1.0, exponent - 1 - fraction_bits))
     ### END SOLUTION
 
 

@@ -45,7 +45,7 @@ def scaled_product(partials: Array, scales_a: Array, scales_b: Array, height_b: 
     # About 5 lines.
     ### BEGIN SOLUTION
     total = np.zeros(partials.shape[1:])
-    owner = np.arange(total.shape[1]) // height_b
+    owner = np.arange(partials.shape[2]) // height_b
     for j, partial in enumerate(partials):
         total += scales_a[:, j, None] * scales_b[owner, j] * partial
     return total

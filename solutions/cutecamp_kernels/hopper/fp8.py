@@ -10,18 +10,31 @@ import cutlass
 import cutlass.cute as cute
 import cutlass.utils.hopper_helpers as sm90
 from cuda.bindings.driver import CUstream
-from cutlass import Constexpr, Float32, Int32
+from cutlass import Constexpr, Float32, Int32, Uint32
 from cutlass.cute.nvgpu import OperandMajorMode, warpgroup
 
 from cutecamp_kernels.hopper import plug_in
 from cutecamp_kernels.hopper.config import WGMMA_M, GemmConfig
 from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
 from cutecamp_kernels.hopper.mainloop import Mainloop, MainloopStorage
+from cutecamp_kernels.hopper.pipeline import TmaPipeline
 from cutecamp_kernels.hopper.scheduler import Work
 
-CONFIG = GemmConfig(tile_k=128)
-PART_N = 128
-"""Columns of one WGMMA. A second accumulator as wide as the tile would not fit in registers."""
+CONFIG = GemmConfig(tile_n=192, tile_k=128, stages=5, store_n=32)
+"""The total and the partial sums take 96 registers each."""
+PART_N = 96
+"""Columns of one WGMMA. One part is added to the total while the next is multiplied."""
+
+
+@dataclass(frozen=True)
+class UnsignedPipeline(TmaPipeline):
+    """Divides `step` in fewer instructions, which count when no WGMMA is in flight to hide them."""
+
+    def stage(self, step: Int32) -> Int32:
+        return Int32(Uint32(step) % self.config.stages)
+
+    def _lap(self, step: Int32) -> Uint32:
+        return Uint32(step) // self.config.stages
 
 
 @dataclass(frozen=True)
@@ -29,7 +42,7 @@ class PromotingMainloop(Mainloop):
     """Loads as `Mainloop` does. `tiled_mma` only describes the total, to the epilogue."""
 
     part_mma: cute.TiledMma
-    """The WGMMA that is issued: 64 × PART_N × 32."""
+    """The WGMMA that is issued: 64 × part_n × 32."""
     mScaleA: cute.Tensor  # (1,)
     mScaleB: cute.Tensor  # (1,)
 
@@ -38,24 +51,26 @@ class PromotingMainloop(Mainloop):
         self, storage: MainloopStorage, work: Work, step: Int32, consumer: Int32
     ) -> tuple[cute.Tensor, Int32]:
         """This warpgroup's 64 rows of one tile, scaled. Returns the total and `step`."""
-        pipeline, config = storage.pipeline, self.config
+        pipeline, config = UnsignedPipeline(**vars(storage.pipeline)), self.config
         # `set` changes a TiledMma in place, so loops must carry a copy that is ours alone.
         mma = cutlass.new_from_mlir_values(
             self.part_mma, cutlass.extract_mlir_values(self.part_mma)
         )
-        group_mma, count = mma.get_slice(0), config.tile_n // PART_N
+        group_mma, part_n = mma.get_slice(0), mma.shape_mnk[1]
+        count = config.tile_n // part_n
         sA = cute.local_tile(storage.sA, (WGMMA_M, config.tile_k), (consumer, 0, None))
-        sB = cute.local_tile(storage.sB, (PART_N, config.tile_k), (None, 0, None))
+        sB = cute.local_tile(storage.sB, (part_n, config.tile_k), (None, 0, None))
         tCrA = mma.make_fragment_A(group_mma.partition_A(sA))  # (MMA, 1, k32, stage)
         tCrB = mma.make_fragment_B(group_mma.partition_B(sB))  # (MMA, 1, k32, part, stage)
 
-        # Make the two accumulators, and sum the tile's K blocks into `total`. About 25 lines.
+        # Make the accumulators, and sum the tile's K blocks into `total`. About 25 lines.
         ### BEGIN SOLUTION
         total_shape = self.tiled_mma.partition_shape_C((WGMMA_M, config.tile_n))
         total = cute.make_rmem_tensor(total_shape, Float32)
-        partial = cute.make_rmem_tensor(mma.partition_shape_C((WGMMA_M, PART_N)), Float32)
+        part_shape = mma.partition_shape_C((WGMMA_M, part_n))
+        partials = [cute.make_rmem_tensor(part_shape, Float32) for _ in range(count)]
         # A thread's values run left to right, so equal chunks of them are the parts.
-        parts = cute.logical_divide(total, cute.make_layout(cute.size(partial)))  # (value, part)
+        parts = cute.logical_divide(total, cute.make_layout(cute.size(part_shape)))  # (value, part)
         total.fill(0.0)
         scale = self.mScaleA[0] * self.mScaleB[0]
 
@@ -67,33 +82,39 @@ class PromotingMainloop(Mainloop):
                 for k32 in cutlass.range_constexpr(cute.size(tCrA, mode=[2])):
                     mma.set(warpgroup.Field.ACCUMULATE, k32 > 0)
                     a, b = tCrA[None, None, k32, stage], tCrB[None, None, k32, part, stage]
-                    cute.gemm(mma, partial, a, b, partial)
+                    cute.gemm(mma, partials[part], a, b, partials[part])
                 warpgroup.commit_group()
-                # While this consumer waits and adds, the other one has the tensor cores.
-                warpgroup.wait_group(0)
+            for part in cutlass.range_constexpr(count):
+                # Groups finish in order, so the later parts can stay in flight.
+                warpgroup.wait_group(count - 1 - part)
                 if cutlass.const_expr(part == count - 1):
                     pipeline.consumer_release(step)
-                for i in cutlass.range_constexpr(cute.size(partial)):
-                    parts[i, part] += scale * partial[i]
+                for i in cutlass.range_constexpr(cute.size(part_shape)):
+                    parts[i, part] += scale * partials[part][i]
             step += 1
         ### END SOLUTION
         return total, step
 
 
 def create_mainloop(
-    config: GemmConfig, mA: cute.Tensor, mB: cute.Tensor, mScaleA: cute.Tensor, mScaleB: cute.Tensor
+    config: GemmConfig,
+    mA: cute.Tensor,
+    mB: cute.Tensor,
+    mScaleA: cute.Tensor,
+    mScaleB: cute.Tensor,
+    part_n: int = PART_N,
 ) -> PromotingMainloop:
     """On the host."""
     if any(x.element_type.width != 8 or x.leading_dim != 1 for x in (mA, mB)):
         raise ValueError("A and B must be FP8 and K-major")
-    if config.tile_n % PART_N:
-        raise ValueError(f"tile_n must be a multiple of {PART_N}, not {config.tile_n}")
+    if config.tile_n % part_n:
+        raise ValueError(f"tile_n must be a multiple of {part_n}, not {config.tile_n}")
     # Day 6's operands, and a narrower WGMMA. About 6 lines.
     ### BEGIN SOLUTION
     plain = Mainloop.create(config, mA, mB)
     types, k_major = (mA.element_type, mB.element_type), OperandMajorMode.K
     part_mma = sm90.make_trivial_tiled_mma(
-        *types, k_major, k_major, Float32, (1, 1, 1), tiler_mn=(WGMMA_M, PART_N)
+        *types, k_major, k_major, Float32, (1, 1, 1), tiler_mn=(WGMMA_M, part_n)
     )
     return PromotingMainloop(config, plain.a, plain.b, plain.tiled_mma, part_mma, mScaleA, mScaleB)
     ### END SOLUTION

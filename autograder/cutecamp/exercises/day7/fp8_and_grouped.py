@@ -41,14 +41,14 @@ FP8_BUILD = promotion.PromotingBuild(
             "Call `warpgroup.fence()` before each part's WGMMAs.",
         ),
         Instruction(
-            "commit after them",
+            "commit after the WGMMAs",
             r"(?s)wgmma\.mma_async.*wgmma\.commit_group",
             "A wait covers only what `warpgroup.commit_group()` has closed.",
         ),
         Instruction(
-            "wait for all of them",
+            "`wait_group(0)`",
             r"wgmma\.wait_group\S*\s+0",
-            "A partial sum is complete only after `warpgroup.wait_group(0)`.",
+            "The last part is complete only after `warpgroup.wait_group(0)`.",
         ),
         Instruction(
             "release of the stage",
@@ -127,7 +127,7 @@ EXERCISES = [
                 baseline_name="torch._scaled_mm",
                 goal=0.90,
                 flops=2 * SIDE**3,
-                advice="Issue a part's four WGMMAs as one group, and wait once. Keep the tile.",
+                advice="Issue both parts before the first wait, and add one while the other runs.",
             ),
         ),
     ),
