@@ -1,10 +1,11 @@
 """Can the speed grades be trusted? No reference may fail, and no lower rung may pass.
 
-    python benchmarks/grade_trust.py [--times N] [--jobs J] [ID...]
+    python benchmarks/grade_trust.py [--times N] [--jobs J] [--skip-correct] [ID...]
 
 Each speed exercise is given two answers: its reference, and that of the rung before it. Both take
 the exercise's other checks once. Each that passes those then takes the whole speed check N times,
 with new inputs, a new worker and the recorded pass mark, as a learner's answer would.
+`--skip-correct` takes both answers for correct, which saves time straight after `cutecamp bench`.
 
 Exits with 1 if a reference does not pass every time, or a lower rung does not fail every time.
 """
@@ -67,11 +68,11 @@ def _signature(check: SpeedCheck) -> list[str]:
     return [check.entry, *(getattr(x, "name", "a number") for x in check.case.arguments)]
 
 
-def run_checks(entry: Entry, speed: bool) -> Outcome:
-    """Only the speed check, or only the others. Returns the first that did not pass, if any."""
+def run_checks(entry: Entry, kinds: tuple[Kind, ...]) -> Outcome:
+    """Takes the other kinds as passed. Returns the first check that did not pass, if any."""
     exercise = catalog.exercise(entry.exercise)
     answer = reference_answer(catalog.exercise(entry.answer))
-    others = [check for check in exercise.checks if (check.kind == "speed") != speed]
+    others = [check for check in exercise.checks if check.kind not in kinds]
     known = {check.kind: Verdict(check, "passed", "") for check in others}
     result = grade(exercise, answer, known=known, pending_only=True)
     verdict = next((v for v in result.verdicts if v.status != "passed"), result.verdicts[-1])
@@ -81,14 +82,14 @@ def run_checks(entry: Entry, speed: bool) -> Outcome:
 
 
 def outcomes(
-    entries: list[Entry], times: int, processes: Executor
+    entries: list[Entry], admission: tuple[Kind, ...], times: int, processes: Executor
 ) -> Iterator[tuple[Entry, list[Outcome]]]:
     """In order. Races are queued last, since each makes every correctness case wait."""
-    first = {processes.submit(run_checks, entry, False): entry for entry in entries}
+    first = {processes.submit(run_checks, entry, admission): entry for entry in entries}
     deciding = {}
     for done in as_completed(first):
         entry, admitted = first[done], done.result().status == "passed"
-        races = [processes.submit(run_checks, entry, True) for _ in range(times * admitted)]
+        races = [processes.submit(run_checks, entry, ("speed",)) for _ in range(times * admitted)]
         deciding[entry] = races or [done]
     for entry in entries:
         yield entry, [future.result() for future in deciding[entry]]
@@ -112,6 +113,7 @@ def main() -> int:
     parser.add_argument("ids", nargs="*", metavar="ID", help="default: every speed exercise")
     parser.add_argument("--times", type=int, default=5, help="speed checks for each answer")
     parser.add_argument("--jobs", type=int, default=4, help="checks at once; up to one per core")
+    parser.add_argument("--skip-correct", action="store_true", help="omit the correctness check")
     options, checks, gpu = parser.parse_args(), speed_checks(), this_machine().gpu
     if unknown := [name for name in options.ids if name not in checks]:
         parser.error(f"`{unknown[0]}` is no speed exercise. There are: {', '.join(checks)}.")
@@ -122,11 +124,13 @@ def main() -> int:
     # The last days' checks take longest on the CPU. Run last, they would leave the GPU idle.
     lower = {name: rung_before(name) for name in options.ids or reversed(checks)}
     entries = [Entry(name, x) for name, below in lower.items() for x in (name, below) if x]
-    print(f"{gpu.name}: {len(lower)} exercises, {options.times} times", flush=True)
+    admission: tuple[Kind, ...] = ("build",) if options.skip_correct else ("correct", "build")
+    plan = f"{' and '.join(admission)} once, speed {options.times} times"
+    print(f"{gpu.name}, {len(lower)} exercises: {plan}", flush=True)
     began, faults, line = time.monotonic(), 0, ""
     os.environ |= forks.ONE_THREAD  # For NumPy's references, since there is a job on each core.
     with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as processes:
-        for (name, answer), found in outcomes(entries, options.times, processes):
+        for (name, answer), found in outcomes(entries, admission, options.times, processes):
             wanted: Status = "passed" if answer == name else "failed"
             sound = all(outcome.status == wanted for outcome in found)
             faults += not sound
