@@ -66,7 +66,7 @@ def test_a_forward_mode_derivative_is_refused():
     [
         (torch.float16, kernel.PLAIN),
         (torch.bfloat16, kernel.CAUSAL),
-        (torch.bfloat16, AttentionConfig(head_size=64)),
+        (torch.bfloat16, AttentionConfig(lazy_rescale=False, q_in_registers=False)),
     ],
 )
 def test_the_machine_code_keeps_the_softmax_under_a_wgmma(dtype, config, tmp_path):
@@ -81,6 +81,15 @@ def test_the_machine_code_keeps_the_softmax_under_a_wgmma(dtype, config, tmp_pat
     pieces = re.split(r"WARPGROUP\.DEPBAR\.LE gsb0, 0x(\d)", code.sass)
     assert pieces[1::2] == ["0", "1", "0", "0"]
     assert pieces[4].count("MUFU.EX2") >= config.tile_n // 2
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"head_size": 96}, {"tile_m": 64}, {"tile_n": 100}, {"causal": True, "tile_n": 64}],
+)
+def test_a_configuration_that_cannot_work_is_refused(options):
+    with pytest.raises(ValueError, match="must"):
+        AttentionConfig(**options)
 
 
 def deal(config, problem, sms, waves=64):

@@ -16,7 +16,7 @@ from cutecamp_kernels.launch import CompiledEntry, TensorType
 
 SHAPE = (2, 16, 8192, 128)
 TENSORS = [TensorType(torch.float16, 4, 3, 16)] * 4
-_UNTUNED = {"lazy_rescale": False, "q_in_registers": False, "cluster": 1, "tile_n": 128}
+_UNTUNED = {"lazy_rescale": False, "q_in_registers": False}
 STEPS: dict[str, dict[str, Any]] = {
     "fused": {**_UNTUNED, "ping_pong": False, "overlap": False, "tile_m": 64},
     "two consumers": {**_UNTUNED, "ping_pong": False, "overlap": False},
@@ -34,7 +34,7 @@ def steps() -> dict[str, dict[str, float]]:
     Each `rates` maps the names in `STEPS`, in order, and then those in `BACK_ENDS` to a float.
     A causal pass counts as half of a plain one's 4·batch·heads·length²·head size operations.
     """
-    with job.compiling():
+    with job.compiling(), job.off_gpu():
         fields = {"plain": _compile(kernel.PLAIN), "causal": _compile(kernel.CAUSAL)}
     return {name: _rates(field, name == "causal") for name, field in fields.items()}
 

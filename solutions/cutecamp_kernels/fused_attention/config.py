@@ -18,8 +18,6 @@ class AttentionConfig:
     tile_n: int = 128
     stages: int = 2
     """Shared-memory buffers for K, and as many for V."""
-    cluster: int = 1
-    """Blocks that take neighbouring queries, and share K and V by multicast."""
     ping_pong: bool = True
     """The consumers take turns to issue their WGMMAs."""
     overlap: bool = True
@@ -27,11 +25,7 @@ class AttentionConfig:
     lazy_rescale: bool = True
     """A row keeps its old maximum until that is far too small, so O is seldom rescaled."""
     q_in_registers: bool = True
-    group_waves: int = 2
-    persistent: bool = True
-    guard: bool = True
-    pin: bool = True
-    store_stages: int = 1
+    """Q is read from shared memory once for each tile, instead of by every WGMMA."""
 
     def __post_init__(self) -> None:
         if self.head_size not in HEAD_SIZES:
@@ -40,8 +34,8 @@ class AttentionConfig:
             raise ValueError("tile_m must be 128, or 64 without ping-pong")
         if self.causal and self.tile_n % self.tile_m:
             raise ValueError("a causal tile must meet the diagonal in one block of keys")
-        if self.cluster not in (1, 2):
-            raise ValueError(f"a cluster has 1 or 2 blocks, not {self.cluster}")
+        if self.stages < 1 or self.tile_n not in range(16, 257, 16):
+            raise ValueError("stages must be at least 1, and tile_n a multiple of 16 up to 256")
 
     @property
     def consumers(self) -> int:

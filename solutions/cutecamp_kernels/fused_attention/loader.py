@@ -44,25 +44,23 @@ class Loader:
     ) -> "Loader":
         """Each tensor is (batch, heads, length, head size)."""
 
-        def operand(
-            matrices: cute.Tensor, rows: int, depth: int, stages: int, sharers: int
-        ) -> TmaOperand:
+        def operand(matrices: cute.Tensor, rows: int, depth: int, stages: int) -> TmaOperand:
             order, dtype = LayoutEnum.from_tensor(matrices), matrices.element_type
             layout = sm90.make_smem_layout_a(order, (rows, rows, depth), dtype, stages)
-            return TmaOperand.create(matrices, layout, sharers)
+            return TmaOperand.create(matrices, layout, sharers=1)
 
-        size, shared = config.head_size, (config.stages, config.cluster)
+        size = config.head_size
         return cls(
             config,
-            operand(permute(mQ, 2, 3, 1, 0), config.tile_m, size, 1, 1),
-            operand(permute(mK, 2, 3, 1, 0), config.tile_n, size, *shared),
+            operand(permute(mQ, 2, 3, 1, 0), config.tile_m, size, 1),
+            operand(permute(mK, 2, 3, 1, 0), config.tile_n, size, config.stages),
             # P·V sums over the keys, so V is an MN-major operand B: (head size, keys).
-            operand(permute(mV, 3, 2, 1, 0), size, config.tile_n, *shared),
+            operand(permute(mV, 3, 2, 1, 0), size, config.tile_n, config.stages),
         )
 
     @cute.jit
     def allocate(self, smem: SmemAllocator) -> Storage:
-        """Every thread must call this, before the roles part: it ends in a cluster-wide barrier."""
+        """Every thread must call this, before the roles part: it ends in a block-wide barrier."""
         if cute.arch.warp_idx() == 0:
             cpasync.prefetch_descriptor(self.q.atom)
             cpasync.prefetch_descriptor(self.k.atom)
@@ -79,7 +77,7 @@ class Loader:
     @cute.jit
     def load(self, storage: Storage, tile: Tile, step: Uint32) -> None:
         """Issue one tile's loads, in the order of their use: K runs a block ahead of V."""
-        last = tile.blocks + tile.unseen - 1
+        last = tile.blocks - 1
         _load(self.k, storage.sK, storage.k_ring, step, tile, (last, 0))
         _load(self.q, storage.sQ, storage.q_ring, tile.wave, tile, (tile.m, 0))
         for block in cutlass.range(last, 0, -1, unroll=1):
@@ -88,14 +86,9 @@ class Loader:
             step += 1
         _load(self.v, storage.sV, storage.v_ring, step, tile, (0, 0))
 
-    def load_tail(self, storage: Storage, step: Uint32) -> None:
-        """The warp that loads calls this once, after its last tile."""
-        storage.k_ring.producer_tail(step)
-        storage.v_ring.producer_tail(step)
-
     def _ring(self, operand: TmaOperand, smem: SmemAllocator) -> TmaPipeline:
         stages = cute.size(operand.smem_layout, mode=[2])
-        ring = RingConfig(tile_m=self.config.tile_m, cluster_m=operand.sharers, stages=stages)
+        ring = RingConfig(tile_m=self.config.tile_m, cluster_m=1, stages=stages)
         return TmaPipeline.create(ring, operand.stage_bytes(), smem)
 
 
@@ -113,10 +106,7 @@ def _load(
 ) -> None:
     """Fill the ring's next stage with the box at `place` in the matrix of the tile's head."""
     matrix = replace(operand, tensor=operand.tensor[None, None, tile.head, tile.batch])
-    shared = operand.sharers > 1
-    sharer = cute.arch.block_in_cluster_idx()[0] if shared else 0
-    multicast = {"mcast_mask": cutlass.Int16(2**operand.sharers - 1)} if shared else {}
-    destination, source = matrix.partition(staged, place[0], sharer)
+    destination, source = matrix.partition(staged, place[0], sharer=0)
     full = ring.producer_acquire(step)
     stage = destination[None, Int32(ring.stage(step))]
-    cute.copy(operand.atom, source[None, place[1]], stage, tma_bar_ptr=full, **multicast)
+    cute.copy(operand.atom, source[None, place[1]], stage, tma_bar_ptr=full)

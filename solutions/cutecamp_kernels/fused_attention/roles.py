@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import cutlass
 import cutlass.cute as cute
 from cuda.bindings.driver import CUstream
 from cutlass import Constexpr, Int32, Uint32
@@ -11,7 +10,7 @@ from cutlass.memory import SmemAllocator
 
 from cutecamp_kernels.fused_attention.config import AttentionConfig
 from cutecamp_kernels.fused_attention.consumer import Consumer, Turns, output_mma
-from cutecamp_kernels.fused_attention.loader import Loader, Storage, permute
+from cutecamp_kernels.fused_attention.loader import Loader, permute
 from cutecamp_kernels.fused_attention.scheduler import Tile, TileScheduler
 from cutecamp_kernels.hopper.config import GemmConfig
 from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
@@ -35,15 +34,12 @@ def launch(
     keys = mK.shape[2]
     scheduler = TileScheduler.create(config, (*mQ.shape[:3], keys), sm_count())
     loader = Loader.create(config, mQ, mK, mV)
-    store = GemmConfig(
-        tile_m=config.tile_m, tile_n=config.head_size, store_stages=config.store_stages
-    )
+    store = GemmConfig(config.tile_m, config.head_size, store_stages=config.head_size // 64)
     mma = output_mma(config, mV.element_type)
     epilogue = TmaStoreEpilogue.create(store, permute(mO, 2, 3, 1, 0), mma)
     attention_kernel(attend, scheduler, loader, epilogue, Int32(keys)).launch(
         grid=scheduler.grid(),
         block=(config.threads, 1, 1),
-        cluster=(config.cluster, 1, 1),
         min_blocks_per_mp=1,
         stream=stream,
     )
@@ -71,9 +67,8 @@ def attention_kernel(
         if warp == 0:
             while tile.valid:
                 loader.load(storage, tile, step)
-                step += Uint32(tile.blocks + tile.unseen)
+                step += Uint32(tile.blocks)
                 tile = scheduler.next_tile(tile, block)
-            loader.load_tail(storage, step)
     else:
         cute.arch.setmaxregister_increase(240)
         index = warp // 4 - 1
@@ -81,22 +76,12 @@ def attention_kernel(
         turns.open()
         while tile.valid:
             consumer = Consumer.begin(config, storage, tile, index, keys)
-            if cutlass.const_expr(config.causal and config.cluster > 1):
-                if tile.unseen > 0:
-                    _pass_over(storage, step)
-                    step += 1
             out = attend(consumer, storage.k_ring, storage.v_ring, turns, step, tile.blocks)
             consumer.end(storage, tile)
             _store(epilogue, sO, out, tile, index)
             step += Uint32(tile.blocks)
             tile = scheduler.next_tile(tile, block)
         epilogue.store_tail()
-
-
-def _pass_over(storage: Storage, step: Uint32) -> None:
-    for ring in (storage.k_ring, storage.v_ring):
-        ring.consumer_wait(step)
-        ring.consumer_release(step)
 
 
 def _store(

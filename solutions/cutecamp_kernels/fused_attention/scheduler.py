@@ -18,8 +18,6 @@ class Tile(NamedTuple):
     batch: Int32
     blocks: Int32
     """Blocks of keys that some query of the tile sees. At least 1."""
-    unseen: Int32
-    """1 if the cluster also loads the next block, which only the partner's queries see; else 0."""
     wave: Int32
     """Tiles that this thread block has taken before."""
 
@@ -39,10 +37,10 @@ class TileScheduler:
     heads: Int32
     all_heads: Int32
     """Over the whole batch."""
-    clusters_m: Int32
+    tiles_m: Int32
     key_blocks: Int32
     resident: Int32
-    """Clusters launched."""
+    """Thread blocks launched."""
 
     @classmethod
     def create(
@@ -50,15 +48,13 @@ class TileScheduler:
     ) -> "TileScheduler":
         """`problem` is (batch, heads, queries, keys)."""
         batch, heads, queries, keys = map(Int32, problem)
-        clusters_m = Int32(cute.ceil_div(queries, config.tile_m * config.cluster))
+        tiles_m = Int32(cute.ceil_div(queries, config.tile_m))
         key_blocks = Int32(cute.ceil_div(keys, config.tile_n))
-        resident = _smaller(batch * heads * clusters_m, max(sm_count // config.cluster, 1))
-        if not config.persistent:
-            resident = batch * heads * clusters_m
-        return cls(config, heads, batch * heads, clusters_m, key_blocks, resident)
+        resident = _smaller(batch * heads * tiles_m, sm_count)
+        return cls(config, heads, batch * heads, tiles_m, key_blocks, resident)
 
     def grid(self) -> tuple[Int32, int, int]:
-        return self.resident * self.config.cluster, 1, 1
+        return self.resident, 1, 1
 
     def first_tile(self, block: Int32) -> Tile:
         return self._tile_at(Int32(0), block)
@@ -68,41 +64,27 @@ class TileScheduler:
 
     def _tile_at(self, wave: Int32, block: Int32) -> Tile:
         config = self.config
-        count = self.all_heads * self.clusters_m
-        position = wave * self.resident + _mirror(block // config.cluster, self.resident, wave)
+        count = self.all_heads * self.tiles_m
+        position = wave * self.resident + _mirror(block, self.resident, wave)
         # Past the end, locate the last tile instead, so that no group has zero heads to divide by.
         index = _smaller(position, count - 1)
         if config.causal:
-            row, head = self._by_length(index)
+            m, head = self._by_length(index)
+            blocks = _smaller(m * config.tile_m // config.tile_n + 1, self.key_blocks)
         else:
-            row, head = index % self.clusters_m, index // self.clusters_m
-        # A block whose queries lie past the end still takes them: its partner needs its loads.
-        m = row * config.cluster + block % config.cluster
-        blocks = self._blocks(m)
-        unseen = self._blocks((row + 1) * config.cluster - 1) - blocks
+            m, head = index % self.tiles_m, index // self.tiles_m
+            blocks = self.key_blocks
         valid = Boolean(position < count)
-        return Tile(valid, m, head % self.heads, head // self.heads, blocks, unseen, wave)
-
-    def _blocks(self, m: Int32) -> Int32:
-        if not self.config.causal:
-            return self.key_blocks
-        return _smaller(m * self.config.tile_m // self.config.tile_n + 1, self.key_blocks)
+        return Tile(valid, m, head % self.heads, head // self.heads, blocks, wave)
 
     def _by_length(self, index: Int32) -> tuple[Int32, Int32]:
-        # Two waves to a group. With one, the sorting and the dealing would turn together, and the
-        # same blocks would draw the long tiles every time.
-        resident = self.resident if self.config.persistent else 132 // self.config.cluster
-        size = Int32(
-            cute.math.max(
-                (self.config.group_waves * resident + self.clusters_m // 2) // self.clusters_m, 1
-            )
-        )
-        group, within = index // (size * self.clusters_m), index % (size * self.clusters_m)
+        # A group has heads for about two waves. With one wave, the sorting and the dealing would
+        # turn together, and the same blocks would draw the long tiles every time.
+        size = Int32(cute.math.max((2 * self.resident + self.tiles_m // 2) // self.tiles_m, 1))
+        group, within = index // (size * self.tiles_m), index % (size * self.tiles_m)
         heads = _smaller(self.all_heads - group * size, size)
         groups_left = (self.all_heads + size - 1) // size - group
-        if not self.config.persistent:
-            groups_left = Int32(1)
-        return _mirror(within // heads, self.clusters_m, groups_left), group * size + within % heads
+        return _mirror(within // heads, self.tiles_m, groups_left), group * size + within % heads
 
 
 def _mirror(index: Int32, count: Int32, when_odd: Int32) -> Int32:

@@ -14,7 +14,7 @@ ROWS = 2
 """Rows of an accumulator in which one thread has values."""
 _LOWEST = -3e38  # Finite, so that no difference of maxima is ∞ − ∞.
 _HEADROOM = 8.0  # A stale maximum may let a weight grow to 2⁸, which FP16 holds with ease.
-_HUGE = 2.0**16
+_HUGE = 2.0**16  # Up to here, FP32 rounds an offset by at most 2⁻⁹.
 
 
 def by_row(acc: cute.Tensor) -> cute.Tensor:
@@ -78,7 +78,8 @@ class OnlineSoftmax:
             exponents = rows[row, None].load() * self.scale - self.offset[row]
             rows[row, None].store(cute.math.exp2(exponents, fastmath=True))
             self.total[row] += _fold(_add, rows, row)
-        if cutlass.const_expr(self.config.pin):
+        # At head size 64 the product is too short to hide all this, and the early wait is faster.
+        if cutlass.const_expr(self.config.head_size == 128):
             _finish_here(self.total[0] + self.total[1])
 
     @cute.jit
@@ -125,7 +126,7 @@ def _finish_here(total: Float32) -> None:
     """Keep the caller's next wait behind the arithmetic that `total` depends on.
 
     To `ptxas` a wait for a WGMMA is unrelated to the exponentials, and it moves the wait ahead of
-    them, which undoes the overlap. It moves no wait across a branch. This one is never taken.
+    them, which undoes the overlap. A branch stops it, even this one that is never taken.
     """
     cute.arch.inline_ptx("trap;", predicate=cute.arch.vote_any_sync(total < 0.0))
 
