@@ -78,7 +78,7 @@ def running_weights(scores: Sequence[float], block: int) -> Figure:
     return figure
 
 
-def masks(length: int = 960, block_m: int = 128, block_n: int = 128) -> Figure:
+def masks(length: int = 940, block_m: int = 128, block_n: int = 64) -> Figure:
     """The matrix of scores in blocks, plain and causal, by what a kernel must do with each."""
     rows, columns = np.ogrid[:length, : length + -length % block_n]
     figure, panels = style.canvas(9, 4.6, columns=2)

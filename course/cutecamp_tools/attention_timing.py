@@ -37,7 +37,8 @@ _SCHEDULES = {
 
 def timelines(*names: str, softmax: int = 1300) -> Figure:
     """A model of the named schedules, in which a softmax always takes `softmax` cycles."""
-    figure, panels = style.canvas(10, 0.8 + 1.5 * len(names), rows=len(names))
+    lanes = sum(_SCHEDULES[name].consumers for name in names)
+    figure, panels = style.canvas(10, 0.8 + 0.5 * (len(names) + lanes), rows=len(names))
     for axes, name in zip(np.atleast_1d(panels), names, strict=True):
         consumers, softmax_at = _SCHEDULES[name]
         needed = consumers * 2 * PRODUCT
@@ -60,7 +61,7 @@ def timelines(*names: str, softmax: int = 1300) -> Figure:
         idle = _COLOURS["tensor cores idle"]
         axes.fill_between(range(_SHOWN), -0.5, 1.5, where=~busy, color=idle, lw=0, zorder=0)
         axes.set_yticks(range(consumers), [f"consumer {i}" for i in range(consumers)])
-        axes.set(xlim=(0, _SHOWN), ylim=(1.5, -0.5))
+        axes.set(xlim=(0, _SHOWN), ylim=(consumers - 0.5, -0.5))
         axes.set_title(f"{name}: the tensor cores are {needed / period:.0%} busy", loc="left")
     axes.set_xlabel(f"cycles, in a model whose softmax takes {softmax:,}")
     patches = [Patch(color=colour, label=name) for name, colour in _COLOURS.items()]

@@ -124,6 +124,11 @@ VARIANTS = [
         {"    clear =": "    q, scale = (q * scale).to(tl.float16), 1.0\n    clear ="},
         "not the scaled queries",
     ),
+    in_triton(
+        "one diagonal block",
+        {"first + BLOCK_M, length": "clear + BLOCK_N, length", "(128, 128, ": "(128, 64, "},
+        "(?s)may pick number 3.*Likely cause",
+    ),
     in_triton("nothing small", {"warps=4, stages=2": "warps=4, stages=3"}, "99 KB", "build"),
     in_triton(
         "scaled first",
