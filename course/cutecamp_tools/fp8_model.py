@@ -40,8 +40,8 @@ def encode(x: Array, name: str) -> Array:
 
 
 def nearest(x: Array, name: str = "e4m3") -> Array:
-    """Finite `x` rounded to the format, as FP64. What is too large saturates."""
-    return np.asarray(values(name)[encode(x, name)], np.float64)
+    """`x` rounded to the format, as FP64. What is too large saturates, and NaN stays NaN."""
+    return np.where(np.isnan(x), np.nan, values(name)[encode(x, name)].astype(np.float64))
 
 
 def wgmma(a: Array, b: Array, acc: Array, bits: int = KEPT_BITS) -> Array:

@@ -16,7 +16,7 @@ _COLOURS = {"e4m3": BLUE, "e5m2": ORANGE}
 
 def number_lines() -> Figure:
     """A tick for each positive number of both formats."""
-    figure, axes = canvas(9, 2.3)
+    figure, (axes, near_zero) = canvas(9, 3.8, 2)
     for row, (name, colour) in enumerate(_COLOURS.items()):
         sizes = fp8_model.values(name)[1:128]
         sizes = sizes[np.isfinite(sizes)]
@@ -29,6 +29,11 @@ def number_lines() -> Figure:
     axes.set(
         xticks=2.0 ** np.arange(-16, 17, 4), title="Every positive number (subnormals in grey)"
     )
+    small = fp8_model.values("e4m3")[:25]
+    near_zero.vlines(small, -0.22, 0.22, [GREY] * 8 + [BLUE] * 17)
+    near_zero.set(yticks=[0], yticklabels=["E4M3"], ylim=(-0.6, 0.6))
+    near_zero.set_title("The smallest, on a linear axis")
+    near_zero.set_xticks(small[::8], ["0", "$2^{-6}$", "$2^{-5}$", "$2^{-4}$"])
     return figure
 
 
@@ -71,12 +76,13 @@ def granularities() -> Figure:
             axes.spines[:].set_visible(False)
         panels[0, column].set_title(f"A scale {title}")
         panels[1, column].set_xlabel("K")
+    figure.supxlabel("The elements of one box, such as the orange one, share a scale.", size=10)
     return figure
 
 
 def lined_up(acc: float, products: Sequence[float]) -> Figure:
     """The bits of positive terms, and the place where an accumulator this large cuts them off."""
-    terms = {"accumulator": acc, **{f"product {x:g}": x for x in products}}
+    terms = {"accumulator": acc, **{f"+ {x:g}": x for x in products}}
     last = math.frexp(max(terms.values()))[1] - 1 - fp8_model.KEPT_BITS
     figure, axes = canvas(9, 1.1 + 0.36 * len(terms))
     for row, value in enumerate(terms.values()):
@@ -88,10 +94,29 @@ def lined_up(acc: float, products: Sequence[float]) -> Figure:
             axes.text(place, row, bit, ha="center", va="center", color=ink)
     axes.axvline(last - 0.5, color="black", linestyle="--")
     lost = sum(x % 2.0**last for x in products) / sum(products)
-    axes.set_title(f"An accumulator of {acc:g} drops what is right of the line: {lost:.0%} is lost")
+    axes.set_title(
+        f"Beside {acc:g}, what is right of the line is cut off: {lost:.0%} of the products"
+    )
     axes.set(xlim=(15.6, -8.6), ylim=(len(terms) - 0.5, -0.5))
     axes.set_xticks(range(-8, 16, 2), [f"$2^{{{place}}}$" for place in range(-8, 16, 2)])
     axes.set_yticks(range(len(terms)), list(terms))
+    return figure
+
+
+def part_timelines() -> Figure:
+    """Two K blocks of one consumer, in one part and in two. A sketch: the lengths are made up."""
+    figure, panels = canvas(8.5, 3.2, 2)
+    for axes, count in zip(panels, (1, 2), strict=True):
+        multiply, add, start = 6 / count, 3 / count, 0.0
+        for _ in range(2):
+            for part, colour in enumerate((BLUE, ORANGE)[:count]):
+                done = start + (part + 1) * multiply
+                axes.barh([0, 1], [multiply, add], 0.8, [done - multiply, done], color=colour)
+            start = done + add
+            axes.axvline(start, color="black", linewidth=0.8)
+        axes.set(yticks=[0, 1], yticklabels=["WGMMAs", "additions"], xticks=[], xlim=(0, 18.2))
+        axes.set(ylim=(1.6, -0.6), title="In one part" if count == 1 else "In two parts")
+    panels[1].set_xlabel("time, for two K blocks of one consumer (a sketch)")
     return figure
 
 
@@ -125,12 +150,14 @@ def expert_tiles(sizes: Sequence[int], block_m: int) -> Figure:
         axes.barh(-1.3, size, left=start, color=colour)
         if size:
             axes.text(start + size / 2, -1.9, f"expert {expert}", ha="center", size=9)
+        else:
+            axes.text(start, -2.6, f"expert {expert} is empty\n|", ha="center", va="center", size=9)
         for top in range(start, start + size, block_m):
             axes.barh(tile, block_m, left=top, color="white", edgecolor=GREY, hatch="///")
             axes.barh(tile, min(block_m, start + size - top), left=top, color=colour)
             tile += 1
         start += size
-    axes.set(yticks=range(tile), ylim=(tile - 0.4, -2.6), xlabel="row of A", ylabel="row of tiles")
+    axes.set(yticks=range(tile), ylim=(tile - 0.4, -3.4), xlabel="row of A", ylabel="row of tiles")
     wasted = Patch(fc="white", ec=GREY, hatch="///", label="multiplied, but not to be stored")
     axes.legend(handles=[wasted], frameon=False, loc="lower left")
     return figure

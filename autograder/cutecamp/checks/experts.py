@@ -131,9 +131,14 @@ class GroupedCheck(KernelCheck):
 
     def run(self, attempt: Attempt) -> str:
         with attempt.session() as session:
-            launches = session.call(f"{TASKS}:launches")
-        if launches != 1:
-            raise Failure(f"`{self.entry}` must make one launch of its own, and makes {launches}.")
+            grids = session.call(f"{TASKS}:launches", total=12, experts=12)
+        if len(grids) != 1:
+            raise Failure(f"`{self.entry}` must make one launch, and makes {len(grids)}.")
+        if grids[0] is not None and grids[0] < 12:
+            raise Failure(
+                f"The grid is too small. Twelve experts of one row each need twelve tiles, and "
+                f"`programs` is {grids[0]}. Each expert can waste BLOCK_M - 1 rows."
+            )
         return super().run(attempt)
 
     def _try(self, call: Call, attempt: Attempt, session: Session) -> None:

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from cutecamp.attempt import Attempt
 from cutecamp.checks.compare import Expected
 from cutecamp.checks.mainloop import InspectedBuild
 from cutecamp.checks.operands import Array, Case, Operand
+from cutecamp.errors import Failure
 
 E4M3, E5M2 = "float8_e4m3fn", "float8_e5m2"
 SLACK = 2**-8
@@ -108,10 +110,47 @@ def _rms(x: Array) -> float:
 
 @dataclass(frozen=True, kw_only=True)
 class PromotingBuild(InspectedBuild):
-    """Also follows the branches of the PTX, to see what can come after what."""
+    """Also follows the branches of the PTX, and rehearses one thread's work on the CPU."""
+
+    def run(self, attempt: Attempt) -> str:
+        built = super().run(attempt)
+        with attempt.session() as session:
+            seen = session.call(
+                "cutecamp.worker.tasks.promotion:rehearse",
+                first_step=7,
+                k_blocks=3,
+                scales=(2.0, 4.0),
+            )
+        if fault := _rehearsal_fault(seen, steps=[7, 8, 9], scale=8):
+            raise Failure(f"`mma` was tried on the CPU, on a tile of three K blocks. {fault}")
+        return built
 
     def _fault(self, kernels: list[Mapping[str, Any]]) -> str | None:
         return super()._fault(kernels) or _order_fault(kernels[0]["ptx"])
+
+
+def _rehearsal_fault(seen: Mapping[str, Any], steps: list[int], scale: float) -> str | None:
+    if (seen["waits"], seen["releases"], seen["step"]) != (steps, steps, steps[-1] + 1):
+        return (
+            f"It must wait for and release steps {steps}, and return {steps[-1] + 1}. It waits for "
+            f"{seen['waits']}, releases {seen['releases']} and returns {seen['step']}."
+        )
+    want = scale * seen["WGMMAs"]
+    wrong = [(i, x) for i, x in enumerate(seen["total"]) if not abs(x - want) < 0.01]
+    if not wrong:
+        return None
+    index, got = wrong[0]
+    cause = (
+        "Clear the total for each tile, and set `ACCUMULATE` to False for the first WGMMA of "
+        "every part of every K block."
+        if got > want
+        else "Add every part to its own chunk of the total, times both scales. A part's later "
+        "WGMMAs must accumulate."
+    )
+    return (
+        f"With each WGMMA giving 1, scales whose product is {scale} and junk in new registers, "
+        f"`total[{index}]` is {got:g} and should be {want:g}. {cause}"
+    )
 
 
 def _order_fault(ptx: str) -> str | None:

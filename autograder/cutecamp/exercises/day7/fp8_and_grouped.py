@@ -18,7 +18,7 @@ RTX_SMEM = 99 * 1024
 
 FP8_BUILD = promotion.PromotingBuild(
     points=2,
-    about="FP8 WGMMA; additions inside the K loop; the order of waits and releases; no spills",
+    about="FP8 WGMMA; promotion; waits and releases; one thread's sums, on the CPU; no spills",
     entry="gemm",
     case=promotion.fp8_case(
         "any shape", (8, 8, 16), types=(promotion.E5M2, promotion.E4M3, "float16")
@@ -103,7 +103,7 @@ EXERCISES = [
         lab=LAB,
         language="cute",
         solution="cutecamp_kernels.hopper.fp8",
-        defines=("gemm",),
+        defines=("create_mainloop", "gemm"),
         forbidden=("cutecamp_kernels.hopper.fp8",),
         checks=(
             GuardedRun(
