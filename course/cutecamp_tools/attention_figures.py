@@ -81,7 +81,7 @@ def running_weights(scores: Sequence[float], block: int) -> Figure:
 def masks(length: int = 940, block_m: int = 128, block_n: int = 64) -> Figure:
     """The matrix of scores in blocks, plain and causal, by what a kernel must do with each."""
     rows, columns = np.ogrid[:length, : length + -length % block_n]
-    figure, panels = style.canvas(9, 4.6, columns=2)
+    figure, panels = style.canvas(9, 4.8, columns=2)
     for axes, name in zip(panels, ("plain", "causal"), strict=True):
         visible = (columns < length) & ((columns <= rows) | (name == "plain"))
         bands, visited = [], 0
@@ -104,7 +104,7 @@ def one_tile(
     figure, panels = style.canvas(8, 0.6 + 1.5 * len(counts), rows=len(counts))
     for axes, (name, pair) in zip(np.atleast_1d(panels), counts.items(), strict=True):
         _paint(axes, _kinds(visible, block_n, *pair), len(visible), block_n)
-        axes.set(aspect="auto", yticks=[])
+        axes.set_yticks([])
         axes.set_title(f"{name}: {pair}", loc="left")
         if visible.size <= 1024:
             down, across = np.nonzero(visible)
@@ -122,6 +122,7 @@ def _paint(axes: Any, kinds: NDArray[Any], block_m: int, block_n: int) -> None:
     (rows, columns), colours = kinds.shape, ListedColormap(list(_BLOCKS.values()))
     extent = (0, columns, rows, 0)
     axes.imshow(kinds, cmap=colours, vmin=-0.5, vmax=3.5, extent=extent, interpolation="nearest")
+    axes.set_aspect("auto")
     axes.vlines(range(0, columns + 1, block_n), 0, rows, color="#555555", lw=0.6)
     axes.hlines(range(0, rows + 1, block_m), 0, columns, color="#555555", lw=0.6)
     axes.set(xlabel="key", ylabel="query")

@@ -127,7 +127,7 @@ VARIANTS = [
     in_triton(
         "one diagonal block",
         {"first + BLOCK_M, length": "clear + BLOCK_N, length", "(128, 128, ": "(128, 64, "},
-        "(?s)may pick number 3.*Likely cause",
+        "(?s)may pick number 3.*the last block, are missing",
     ),
     in_triton("nothing small", {"warps=4, stages=2": "warps=4, stages=3"}, "99 KB", "build"),
     in_triton(

@@ -139,8 +139,6 @@ def _mistakes(everything: Array, row: int | None, head_size: int) -> Iterator[tu
     yield np.exp(scores - scores.max()), "the output is never divided by the sum of the weights."
     if row is not None:
         yield _softmax(everything[: row + 2]), f"query {row} sees key {row + 1}, one too many."
-    if row:
-        yield _softmax(scores[:-1]), f"query {row} does not see key {row}, its own."
     for size in _BLOCK_SIZES:
         if row is not None:
             yield (
@@ -148,6 +146,8 @@ def _mistakes(everything: Array, row: int | None, head_size: int) -> Iterator[tu
                 f"query {row} sees later keys. Mask every block that the diagonal crosses.",
             )
         yield from _block_mistakes(scores, size)
+    if row:
+        yield _softmax(scores[:-1]), f"query {row} does not see key {row}, its own."
 
 
 def _block_mistakes(scores: Array, size: int) -> Iterator[tuple[Array, str]]:
