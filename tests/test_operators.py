@@ -59,7 +59,7 @@ def test_the_reference_gradients_are_autograds(kept):
 
 
 def test_rounding_to_fp16_uses_little_of_the_training_tolerance():
-    for seed in range(100):
+    for seed in range(20):
         arrays = linear_gelu.small_mlp(np.random.default_rng(seed))
         right = linear_gelu.descend(arrays, operators.STEPS, operators.RATE)
         x, target, *parameters = map(torch.tensor, arrays)

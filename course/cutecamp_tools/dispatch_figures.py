@@ -43,6 +43,7 @@ def routes(found: Mapping[str, Sequence[str]]) -> Figure:
     axes.set_xticks(range(len(found)), list(found))
     axes.set_yticks(range(len(_ROWS)), _ROWS)
     axes.set(xlim=(-0.5, len(found) - 0.5), ylim=(len(_ROWS) - 0.5, -0.7))
+    axes.set_xlabel("blue: this layer's kernel ran    grey: passed over")
     axes.xaxis.tick_top()
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0)
@@ -50,7 +51,7 @@ def routes(found: Mapping[str, Sequence[str]]) -> Figure:
 
 
 def steps(measured: Mapping[str, Mapping[str, float]]) -> Figure:
-    """`measured` is the "steps" of the study `host-costs`."""
+    """`measured` is the "steps" of the study `operator-costs`."""
     figure, axes = canvas(7.5, 4)
     batches = [int(batch) for batch in measured]
     for name in next(iter(measured.values())):
@@ -70,15 +71,16 @@ def steps(measured: Mapping[str, Mapping[str, float]]) -> Figure:
     return figure
 
 
-def fused_step(measured: Mapping[str, Mapping[str, float]]) -> Figure:
-    """`measured` is the study `fused-step`."""
+def beside_eager(races: Mapping[str, Mapping[str, Mapping[str, float]]]) -> Figure:
+    """For each of two contenders and each K, its time and that of "eager" in the same run."""
     figure, axes = canvas(7.5, 3.4)
-    names = next(iter(measured.values()))
-    for place, (name, colour) in enumerate(zip(names, (GREY, ORANGE, BLUE), strict=True)):
-        lefts = [group + 0.27 * (place - 1) for group in range(len(measured))]
-        heights = [times[name] for times in measured.values()]
-        axes.bar_label(axes.bar(lefts, heights, 0.25, color=colour, label=name), fmt="%.0f")
-    axes.set_xticks(range(len(measured)), [f"K = {k}" for k in measured])
-    axes.set(ylabel="µs on the GPU for both passes")
-    axes.legend(frameon=False)
+    for place, (name, by_depth) in enumerate(races.items()):
+        lefts = [group + 0.32 * (place - 0.5) for group in range(len(by_depth))]
+        ratios = [times["eager"] / times[name] for times in by_depth.values()]
+        bars = axes.bar(lefts, ratios, 0.3, color=(ORANGE, BLUE)[place], label=name)
+        axes.bar_label(bars, fmt="%.2f×", label_type="center", color=("black", "white")[place])
+        axes.set_xticks(range(len(by_depth)), [f"K = {k}" for k in by_depth])
+    axes.axhline(1, color=GREY, linestyle="--", label="eager")
+    axes.set(ylabel="speed of both passes, beside eager")
+    figure.legend(loc="outside right upper", frameon=False)
     return figure

@@ -4,7 +4,8 @@ import torch
 import triton
 import triton.language as tl
 
-BLOCK_M, BLOCK_N, BLOCK_K = tl.constexpr(128), tl.constexpr(128), tl.constexpr(32)
+BLOCK_M, BLOCK_N, BLOCK_K = tl.constexpr(64), tl.constexpr(64), tl.constexpr(32)
+"""Not tuned: these fit any card, and compile quickly."""
 
 
 def grid(m: int, n: int) -> tuple[int, int]:

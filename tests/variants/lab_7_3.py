@@ -24,10 +24,11 @@ VARIANTS = [
     bill("views are billed", {"not is_view and ": ""}, "A view runs no kernel"),
     bill("in place is a view", {"not func._schema.is_mutable and ": ""}, "yet is no view"),
     bill("repeats are billed", {"strict=True) if stride)": "strict=True))"}, "stride 0"),
+    bill("no result is a view", {"bool(written) and ": ""}, "no tensor result"),
     bill("`out` is read", {' if name != "out"': ""}, "written and not read"),
     bill(
         "trusts the schema",
-        {"not func._schema.is_mutable and storages(written) <= storages(read)": "func.is_view"},
+        {"not func._schema.is_mutable and aliases": "func.is_view"},
         "_unsafe_view",
     ),
     bill("by name", {"func._schema.is_mutable": '(name.endswith("_") or "out" in kwargs)'}),
@@ -50,6 +51,7 @@ VARIANTS = [
     ),
     triton("a bare launch", {"multiply(dz, weight.T)": "product(dz, weight.T)"}, "outside any"),
     triton("dx regardless", {DX: "multiply(dz, weight.T)"}, "needs_input_grad"),
+    triton("z is differentiable", {"ctx.mark_non_differentiable(z)": "pass"}, "in silence"),
     triton("no checks", {"    check_operands(x, weight, bias)\n": ""}, "no `ValueError`"),
     triton("no fake", {"forward.register_fake(outputs)": ""}, "needs `register_fake`"),
     triton(
@@ -60,7 +62,7 @@ VARIANTS = [
     triton(
         "a fake with dy's strides",
         {"dy, z: z.new_empty(z.shape)": "dy, z: torch.empty_like(dy)"},
-        r"promises \[\(1, 24\)\]|test_faketensor",
+        r"promises \[\(1, 16\)\]|test_faketensor",
     ),
     triton(
         "a fake that fixes M",
@@ -110,6 +112,9 @@ VARIANTS = [
         "not one of its inputs",
     ),
     hopper("PyTorch sums", {"dweight, dbias\n": "dweight, dz.sum(0)\n"}, "aten::sum"),
+    hopper(
+        "dbias is not cleared", {"bias.new_zeros": "bias.new_empty"}, "from zeros at every call"
+    ),
     hopper("any M", {"x.shape[0] % 8": "False"}, "not a multiple of 8"),
     hopper("the library's layer", append="from cutecamp_kernels import linear", hint="not allow"),
     hopper(

@@ -119,6 +119,7 @@ def bills(rng: Generator) -> Iterator[Example]:
             [("mul", z + b, z)],
             "A dimension of stride 0 repeats the same bytes. Count them once.",
         ),
+        ("x.equal(y)", [("equal", 2 * x, 0)], "An operator with no tensor result is no view."),
         ("torch.exp(x, out=y)", [("exp", x, x)], "`out` is written and not read."),
         (
             "x.T.reshape(-1)",

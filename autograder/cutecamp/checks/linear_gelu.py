@@ -85,6 +85,13 @@ def diagnose(inputs: list[Array], got: Mapping[str, Array]) -> str | None:
         why = min(errors, key=lambda why: float(errors[why]))
         if errors[why] < 0.2 * np.linalg.norm(got[name] - right):
             return why
+    expected = reference(x, weight, bias, dy)
+    fine = {
+        name: np.linalg.norm(got[name] - one.values) < 0.01 * np.linalg.norm(one.values)
+        for name, one in expected.items()
+    }
+    if fine["y"] and fine["dx"] and not fine["dbias"]:
+        return "only the bias's gradient is wrong. Sum dz, not dy, and from zeros at every call."
     return None
 
 

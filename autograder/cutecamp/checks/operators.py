@@ -1,5 +1,6 @@
 """Checks of a registered PyTorch operator, linear + GELU, with its backward pass."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
@@ -26,6 +27,7 @@ LOSS_TOLERANCE = 0.01
 
 _BOOKKEEPING = {"clone", "copy_", "_to_copy", "type_as", "_unsafe_view", "zero_", "fill_"}
 _ALLOCATORS = ("empty", "zeros", "ones", "full", "new_")
+_NANS = "The grader fills each `empty` tensor with NaN, and the memory round each input too."
 _OPCHECK_ADVICE = {
     "test_schema": "An operator may write only to the inputs named in `mutates_args`, and no "
     "output may share memory with an input or another output.",
@@ -54,10 +56,7 @@ class OperatorCheck(KernelCheck):
         drawn = self.cases(attempt.rng, gpu is not None)
         cases = [linear_gelu.with_weights(case, attempt.rng) for case in drawn]
         language = attempt.exercise.language
-        with (
-            attempt.session() as session,
-            session.during(gpu_lock.shared(gpu, attempt.progress)) if gpu else nullcontext(),
-        ):
+        with attempt.session() as session:
             session.call(f"{TASKS}:start", language=language, device="cuda" if gpu else "cpu")
             trial = _Trial(self, attempt, session)
             for number, case in enumerate(cases, 1):
@@ -100,8 +99,10 @@ class _Trial:
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
         self.attempt.progress(name)
+        gpu, progress = self.attempt.gpu, self.attempt.progress
         try:
-            yield
+            with self.session.during(gpu_lock.shared(gpu, progress)) if gpu else nullcontext():
+                yield
         except Failure as failure:
             raise Failure(f"{name}.{self.passed}\n{failure}", failure.picture) from None
         self.passed = " All before it passed."
@@ -126,7 +127,8 @@ class _Trial:
                 for t in call.tensors
             }
             cause = linear_gelu.diagnose(call.inputs(), got) or call.case.suspect
-            lines = [str(mismatch).partition("\n")[0], reply.get("note")]
+            headline = re.sub(r"The grader surrounds.*", _NANS, str(mismatch).partition("\n")[0])
+            lines = [headline, reply.get("note")]
             lines.append(cause and f"Likely cause: {cause}")
             raise Failure("\n".join(filter(None, lines)), mismatch.picture) from None
 
@@ -135,6 +137,11 @@ class _Trial:
         reply = self.ask("run", sent=call.message())
         self._own_work(reply["events"])
         self.judge(call, reply)
+        if reply["differentiable"] > 1:
+            raise Failure(
+                "Besides y, another output requires a gradient. A loss that used it would get a "
+                "wrong one, in silence: pass it to `ctx.mark_non_differentiable`."
+            )
         if self.check.keeps_inputs_only and reply["saves_more"]:
             raise Failure(
                 "The forward pass saves a tensor that is not one of its inputs. Work z out again "

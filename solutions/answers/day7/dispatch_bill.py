@@ -42,7 +42,8 @@ def bill(program: Callable[[], object]) -> list[Line]:
             result = func(*args, **kwargs)
             read = tensors_in([args, [v for name, v in kwargs.items() if name != "out"]])
             written, name = tensors_in(result), func.overloadpacket.__name__
-            is_view = not func._schema.is_mutable and storages(written) <= storages(read)
+            aliases = bool(written) and storages(written) <= storages(read)
+            is_view = not func._schema.is_mutable and aliases
             if not is_view and name not in ALLOCATORS:
                 lines.append((name, total(read), total(written)))
             return result

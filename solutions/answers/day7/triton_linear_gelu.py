@@ -14,7 +14,7 @@ BLOCK = 1024
 
 @triton.jit
 def gate(z: tl.tensor) -> tl.tensor:
-    """gelu(z) is z · gate(z)."""
+    """gelu(z) is z · gate(z). `z` must be FP32."""
     return tl.sigmoid(1.5957691216 * (z + 0.044715 * z * z * z))
 
 

@@ -23,37 +23,37 @@ _WRONG_K = ("an x and a weight whose K differ", (16, 16, 16, 24))
 
 
 def triton_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
-    m, n, k = (2 * int(half) + 1 for half in rng.choice(range(65, 75), 3, replace=False))
-    yield layer_case("one tile", (32, 96, 64), _FIRST)
+    m, n, k = (2 * int(half) + 1 for half in rng.choice(range(33, 45), 3, replace=False))
+    yield layer_case("one tile", (32, 48, 64), _FIRST)
     yield layer_case("ragged", (m, n, k), _EDGES)
     yield layer_case(
         "square", (32, 32, 32), "a product lacks a transpose, which no shape shows here."
     )
     yield layer_case("one row", (1, 5, 3), _EDGES)
-    yield layer_case("dy transposed", (24, 40, 16), _DY, {"dy": (1, 24)})
-    yield layer_case("dy from `y.sum()`, with strides of 0", (24, 40, 16), _DY, {"dy": (0, 0)})
+    yield layer_case("dy transposed", (16, 48, 32), _DY, {"dy": (1, 16)})
+    yield layer_case("dy from `y.sum()`, with strides of 0", (16, 48, 32), _DY, {"dy": (0, 0)})
     yield layer_case(
         "strided inputs",
-        (24, 40, 16),
+        (16, 48, 32),
         "the strides of x and weight must reach the kernel, and `bias` must be made contiguous.",
-        {"x": (1, 27), "weight": (19, 1), "bias": (3,)},
+        {"x": (1, 19), "weight": (35, 1), "bias": (3,)},
     )
     if on_gpu:
-        yield layer_case("large", (1000 + m, 1000 + n, k), _EDGES)
+        yield layer_case("large", (500 + m, 500 + n, k), _EDGES)
 
 
 def hopper_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
     m, n, k = (8 * (2 * int(half) + 1) for half in rng.choice(range(16, 22), 3, replace=False))
     yield layer_case("one tile", (32, 96, 64), _FIRST)
-    yield layer_case("ragged", (m, n, k), "`dbias` must start at zero.")
+    yield layer_case("ragged", (m, n, k), "a size is assumed.")
     yield layer_case(
         "square", (32, 32, 32), "a product lacks a transpose, which no shape shows here."
     )
-    yield layer_case("dy transposed", (24, 40, 16), _DY, {"dy": (1, 24)})
-    yield layer_case("dy from `y.sum()`, with strides of 0", (24, 40, 16), _DY, {"dy": (0, 0)})
-    yield layer_case("BF16", (24, 40, 16), "a type is assumed.", dtype="bfloat16")
+    yield layer_case("dy transposed", (16, 48, 32), _DY, {"dy": (1, 16)})
+    yield layer_case("dy from `y.sum()`, with strides of 0", (16, 48, 32), _DY, {"dy": (0, 0)})
+    yield layer_case("BF16", (16, 48, 32), "a type is assumed.", dtype="bfloat16")
     if on_gpu:
-        yield layer_case("many waves", (2048 + m, 2048 + n, k), "`dbias` must start at zero.")
+        yield layer_case("many waves", (2048 + m, 2048 + n, 40), "a size is assumed.")
 
 
 EXERCISES = [
@@ -146,9 +146,14 @@ EXERCISES = [
     ),
 ]
 
-_study = partial(Study, language="cute", needs="sm90")
+_study = partial(Study, language="triton", needs="sm80", live=False)
 STUDIES = [
-    _study(name="call-trace", task="cutecamp.studies.operators:trace", needs="sm80"),
-    _study(name="host-costs", task="cutecamp.studies.operators:host_costs"),
-    _study(name="fused-step", task="cutecamp.studies.operators:fusion", live=False),
+    _study(name="call-trace", task="cutecamp.studies.call_trace:trace"),
+    _study(name="compiled-step", task="cutecamp.studies.compiled_step:passes"),
+    _study(
+        name="operator-costs",
+        task="cutecamp.studies.operators:costs",
+        language="cute",
+        needs="sm90",
+    ),
 ]

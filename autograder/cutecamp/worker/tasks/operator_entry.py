@@ -34,6 +34,7 @@ class _Journal(TorchDispatchMode):
         """The pass, what ran, and the learner's operator that it ran in, if any."""
         self.calls: dict[Any, tuple[Any, Any]] = {}
         """The arguments with which each of the learner's operators was last called."""
+        self.forward_results: list[torch.Tensor] = []
         self.phase, self._inside, self._launching = "forward", "", False
 
     @contextmanager
@@ -46,15 +47,21 @@ class _Journal(TorchDispatchMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         if func.namespace == "aten":
+            name, result = func.overloadpacket.__name__, func(*args, **kwargs)
             if not (self._launching or func.is_view):
-                self.events.append((self.phase, func.overloadpacket.__name__, self._inside))
-            return func(*args, **kwargs)
+                self.events.append((self.phase, name, self._inside))
+                if "empty" in name and result.is_floating_point():
+                    result.fill_(torch.nan)  # Fresh memory is often zero, which hides mistakes.
+            return result
         if not self._inside:
             keep = torch.Tensor.detach if self.phase == "backward" else lambda tensor: tensor
             self.calls[func] = tree_map_only(torch.Tensor, keep, (args, kwargs))
         below = torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, _device.upper()))
         with self, mock.patch.object(self, "_inside", self._inside or func.name()):
-            return func.redispatch(below, *args, **kwargs)
+            results = func.redispatch(below, *args, **kwargs)
+        if self.phase == "forward":
+            self.forward_results += _tensors(results)
+        return results
 
 
 def start(language: str, device: str) -> None:
@@ -77,11 +84,13 @@ def run(entry: str, sent: list[Any], frozen: Sequence[int] = ()) -> dict[str, An
 
     with _strays(arguments) as stray, torch.autograd.graph.saved_tensors_hooks(pack, lambda x: x):
         _step(getattr(job.answer, entry), *arguments.values, journal=journal, frozen=frozen)
+    differentiable = sum(result.requires_grad for result in journal.forward_results)
     given = {value.untyped_storage().data_ptr() for value in arguments.values}
     return {
         "runs": [arguments.changed()],
         "note": stray and stray.first,
         "events": journal.events,
+        "differentiable": differentiable,
         "saves_more": not given.issuperset(saved),
     }
 
@@ -129,8 +138,11 @@ def strides(entry: str, sent: list[Any]) -> list[tuple[str, Any, Any]]:
 
 def _strides(results: Any) -> list[tuple[int, ...]]:
     """The stride of a dimension of size 1 means nothing."""
-    tensors = (leaf for leaf in tree_leaves(results) if isinstance(leaf, torch.Tensor))
-    return [tuple(x.squeeze().stride()) for x in tensors]
+    return [tuple(x.squeeze().stride()) for x in _tensors(results)]
+
+
+def _tensors(nest: Any) -> list[torch.Tensor]:
+    return [leaf for leaf in tree_leaves(nest) if isinstance(leaf, torch.Tensor)]
 
 
 def run_compiled(entry: str, sent: list[Any]) -> dict[str, Any]:
