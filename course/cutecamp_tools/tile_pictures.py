@@ -42,8 +42,9 @@ def owners(threads: Any, thread: int) -> Figure:
     for (row, column), owner in np.ndenumerate(grid):
         weight = "bold" if owner == thread else "normal"
         axes.text(column, row, owner, ha="center", va="center", fontsize=8, weight=weight)
+    title = f"The first {len(grid)} rows; a colour for each warp. Thread {thread}'s rows stand out."
     axes.set(xticks=range(0, grid.shape[1], 8), yticks=range(0, grid.shape[0], 8))
-    axes.set(xlabel="column", ylabel="row", title=f"Thread {thread}, and who shares its rows")
+    axes.set(xlabel="column", ylabel="row", title=title)
     return figure
 
 
@@ -67,6 +68,7 @@ def template() -> Figure:
                 box(axes, (left, top), (1.4, 0.7), step, colour, 12 if is_hook else 10)
             if column and steps[column - 1]:
                 arrow(axes, (left - 0.35, top + 0.35), (left, top + 0.35))
+    label(axes, (9.85, 0.9), "orange: the program\ngrey: the template", "right")
     arrow(axes, (7.2, 1.25), (4.2, 1.9))
     arrow(axes, (7.2, 1.9), (4.2, 1.25))
     for left, right, edge, text, turn in (

@@ -14,6 +14,7 @@ BITS = "{128: 3, 64: 2, 32: 1}[panel_bytes]"
 PANELS = "cute.make_layout((rows, (width, columns // width)), stride=(width, (1, rows * width)))"
 FENCE = '    cute.arch.fence_proxy("async.shared", space="cta")\n'
 SYNC = "    sync_warpgroup()\n"
+WAIT = "            store_wait()\n"
 STRIP = "cute.local_tile(self.values, (2, 2, count // 8), (0, 0, index))"
 SCALE = "y * cute.math.rsqrt(s / HEAD + EPSILON)"
 
@@ -22,7 +23,9 @@ VARIANTS = [
     shared("a swizzle of elements", {f"{BITS}, 4": f"{BITS}, 3"}, "byte addresses"),
     shared("always three bits", {BITS: "3"}, "swizzle for panels of 128"),
     shared("the narrowest panels", {"(128, 64, 32)": "(32, 64, 128)"}, "Yours are of 32"),
-    shared("whole rows", {"(width, (1, rows * width))": "(columns, (1, width))"}, "rows are whole"),
+    shared(
+        "whole rows", {"(width, (1, rows * width))": "(columns, (1, width))"}, "Your rows are whole"
+    ),
     shared("always 16 bits", {"* 8 // dtype.width": "// 2"}, "Float32"),
     shared("always strip 0", {"(index, 0)": "(0, 0)"}, "strip 0"),
     shared(
@@ -64,6 +67,12 @@ VARIANTS = [
         {"own = self.values[None, row, None]": "own = self.values[row, None, None]"},
         "These are columns",
     ),
+    registers(
+        "a loop that needs the mark",
+        {"in range(2)": "in cutlass.range_constexpr(2)"},
+        "use Python's `range`",
+        append="import cutlass",
+    ),
     registers("from zero", {"= own[0]": "= Float32(0)", "range(1, c": "range(c"}, "neutral start"),
     registers(
         "spread in place",
@@ -75,7 +84,7 @@ VARIANTS = [
         {STRIP: "cute.make_tensor(self.values.iterator + index * count // 2, (2, 2, count // 8))"},
     ),
     ops("one WGMMA", {"range(k // 16)": "range(1)"}, "every 16 of K", "any"),
-    ops("no accumulation", {"ACCUMULATE, True": "ACCUMULATE, False"}, "`ACCUMULATE` is off"),
+    ops("no accumulation", {"ACCUMULATE, True": "ACCUMULATE, False"}, "`ACCUMULATE` is off", "any"),
     ops("only the block's first warp stores", {") % 4 == 0": ") == 0"}, "first warp is 4"),
     ops("no proxy fence", {FENCE: ""}, "fence|race", "any"),
     ops("the fence after the barrier", {FENCE + SYNC: SYNC + FENCE}, "fence|race", "any"),
@@ -83,9 +92,17 @@ VARIANTS = [
     ops(
         "the library's", append="from cutecamp_kernels.tiles.ops import *", hint="allow", kind="any"
     ),
+    ops("lane 0 counts", {"with cute.arch.elect_one():": "if cute.arch.lane_idx() == 0:"}),
     ops("a wait for the whole store", {"0, read=True": "0"}),
     gemm("no wait for WGMMA", {"        mma_wait()\n": ""}, "mma_wait|race", "any"),
-    gemm("no wait for the store", {"            store_wait()\n": ""}, "store_wait|race", "any"),
+    gemm("no wait for the store", {WAIT: ""}, "store_wait|race", "any"),
+    gemm(
+        "one wait for all the strips",
+        {WAIT: "", "        width =": "        store_wait()\n        width ="},
+        "store_wait|race",
+        "any",
+    ),
+    gemm("a wait after each store", {WAIT: "", "strip), scratch)\n": f"strip), scratch)\n{WAIT}"}),
     gemm("the same rows twice", {"rows(64, consumer)": "rows(64, 0)"}, "its own 64 rows"),
     gemm("places in tasks", {"2 * task[0] + consumer": "task[0] + consumer"}, "output's own tiles"),
     gemm("all of A", {".rows(64, consumer)": ""}, r"does not give \(64, 256\)", "any"),

@@ -78,7 +78,7 @@ def _judge_addresses(
             ),
             (
                 swizzled(panelled(shape, itemsize, row_bytes), panel),
-                "The rows are whole. A wide tile is several panels, each with all of the rows.",
+                "Your rows are whole, but a wide tile is several panels, each with every row.",
             ),
             *(
                 (swizzled(plain, other), f"This is the swizzle for panels of {other} bytes.")

@@ -51,6 +51,11 @@ def _headline(chain: list[BaseException]) -> str:
     for link in chain:
         if isinstance(link, Failure):
             return str(link)
+        if "should be preprocessed" in str(link):  # The DSL calls this a bug of its own.
+            return (
+                "`cutlass.range` and `range_constexpr` work only in a function marked `@cute.jit` "
+                "or `@cute.kernel`. Mark this one, or use Python's `range`, which unrolls."
+            )
         if type(link).__name__.startswith("DSL"):  # These explain themselves, with suggestions.
             return _COLOUR.sub("", str(link)).strip()
     root = chain[-1]

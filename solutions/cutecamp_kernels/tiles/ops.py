@@ -90,7 +90,7 @@ def store_async(matrix: TiledMatrix, place: Place, tile: SharedTile) -> None:
 
 def store_wait() -> None:
     """After this any thread of the warpgroup may overwrite the tiles that it has stored."""
-    # Only the warp that started a store can wait for it. 2 lines.
+    # Every thread may wait, but the wait holds only the one that stored. 2 lines.
     ### BEGIN SOLUTION
     cute.arch.cp_async_bulk_wait_group(0, read=True)
     sync_warpgroup()

@@ -24,10 +24,23 @@ HEAD, EPSILON = 128, 1e-6
 
 _build = partial(BuildCheck, case=gemm_case("any shape", (8, 128, 8)), arch="sm_90a")
 _STORE = r"cp\.async\.bulk\.tensor\.\dd\.global"
+_LOAD = r"cp\.async\.bulk\.tensor\.\dd\.shared"
 _STORE_WAIT = r"cp\.async\.bulk\.wait_group"
 _BARRIER = r"\bbar(rier)?\."
 _NO_WRITE = r"((?!st\.shared).)*?"
 """A stretch of code in which no thread writes to shared memory."""
+_ONE_THREAD_COUNTS = (
+    rf"(?s){_LOAD}.*\bbra\s+\S+;((?!\$L__).)*mbarrier\.expect_tx((?!elect|cp\.async).)*\$L__\w+:"
+)
+"""The second load's count has a branch to itself."""
+_ALWAYS_ADDS = r"(?s)\A(?!.*mov\.b32\s+(%r\d+), 0;.*setp\.ne\.b32 p, \1, 0;\s*wgmma)"
+_WAITS_BETWEEN = (
+    rf"(?s)\A(?!.*{_STORE}((?!{_STORE_WAIT}).)*st\.shared)"
+    rf"(.*wgmma\.wait_group{_NO_WRITE}{_STORE_WAIT}.*st\.shared"
+    rf"|(?>.*{_STORE}).*{_STORE_WAIT}.*{_STORE_WAIT})"
+)
+"""Between strips, and between tasks: before the first write, or after the last store. The
+template has a last wait of its own."""
 
 
 def _ragged(rng: Generator) -> tuple[int, int, int]:
@@ -171,13 +184,24 @@ EXERCISES = [
                 instructions=(
                     Instruction(
                         "byte count before a TMA load",
-                        r"(?s)mbarrier\.expect_tx.*cp\.async\.bulk\.tensor\.\dd\.shared",
+                        rf"(?s)mbarrier\.expect_tx.*{_LOAD}",
                         "`load_async` must call `mbarrier_expect_tx`, which does not arrive.",
+                    ),
+                    Instruction(
+                        "count from one thread only",
+                        _ONE_THREAD_COUNTS,
+                        "Put `mbarrier_expect_tx` under `elect_one`, or all 32 lanes count. Leave "
+                        "`cute.copy` outside: it elects its own thread, and needs the whole warp.",
                     ),
                     Instruction(
                         "eight WGMMAs between a fence and a commit",
                         r"(?s)wgmma\.fence(?>.*?wgmma\.mma_async){8}.*wgmma\.commit_group",
                         "`mma_ABt` must fence, issue a WGMMA for every 16 of K, and commit.",
+                    ),
+                    Instruction(
+                        "addition to the accumulator",
+                        _ALWAYS_ADDS,
+                        "`ACCUMULATE` is off until you set it.",
                     ),
                     Instruction(
                         "proxy fence and barrier before a TMA store",
@@ -223,7 +247,7 @@ EXERCISES = [
                     Instruction("`setmaxnreg`", r"setmaxnreg", "Start it with `Program.launch`."),
                     Instruction(
                         "TMA loads",
-                        r"cp\.async\.bulk\.tensor\.\dd\.shared",
+                        _LOAD,
                         "`load` must call `load_async`.",
                     ),
                     Instruction("WGMMA", r"wgmma\.mma_async", "`compute` must call `mma_ABt`."),
@@ -234,8 +258,8 @@ EXERCISES = [
                     ),
                     Instruction("TMA stores", _STORE, "`finish` must call `store_async`."),
                     Instruction(
-                        "wait before `scratch` is written",
-                        rf"(?s)wgmma\.wait_group{_NO_WRITE}{_STORE_WAIT}.*st\.shared",
+                        "wait between each store and the next write",
+                        _WAITS_BETWEEN,
                         "Call `store_wait` before each write to `scratch`.",
                     ),
                 ),
@@ -244,13 +268,14 @@ EXERCISES = [
                 points=3,
                 needs="sm90",
                 goal=0.80,
-                advice="Take 128 × 256 of D for a task, and as many stages as fit.",
+                advice="Take 128 × 256 of D for a task, and as many stages as fit. Count the tasks "
+                "in the inputs' tiles: the output's are smaller.",
             ),
         ),
     ),
     Exercise(
         id="tile-head-norm",
-        title="Normalize the heads (stretch)",
+        title="Normalize the heads",
         lab=LAB,
         language="cute",
         solution="answers.day7.tile_head_norm",
