@@ -13,6 +13,7 @@ from cutecamp.checks.compare import Expected
 from cutecamp.checks.mainloop import InspectedBuild
 from cutecamp.checks.operands import Array, Case, Operand
 from cutecamp.errors import Failure
+from cutecamp.worker.session import Session
 
 E4M3, E5M2 = "float8_e4m3fn", "float8_e5m2"
 SLACK = 2**-8
@@ -114,7 +115,9 @@ class PromotingBuild(InspectedBuild):
 
     def run(self, attempt: Attempt) -> str:
         built = super().run(attempt)
-        with attempt.session() as session:
+        # Away from the GPU the DSL targets Hopper, so this works beside any card.
+        with Session("cute", False, attempt.pool) as session:
+            session.load(attempt.answer.sources, attempt.exercise.defines)
             seen = session.call(
                 "cutecamp.worker.tasks.promotion:rehearse",
                 first_step=7,
