@@ -21,6 +21,8 @@ def timeline(trace: Mapping[str, Sequence[Sequence[Any]]]) -> Figure:
         label = "launch" if "Launch" in name else name.removeprefix("aten::")
         if stop - start > 0.008 * end * len(label):
             axes.text((start + stop) / 2, depth, label, ha="center", va="center", fontsize=9)
+        else:
+            axes.text(stop, depth, f" {label}", va="center", fontsize=9)
     for name, start, stop in trace["gpu"]:
         axes.barh(levels + 0.5, stop - start, 0.9, start, color=GREEN)
         axes.text(stop, levels + 1.1, name, ha="right", va="top", fontsize=8)
