@@ -70,6 +70,8 @@ def _readable() -> set[Path]:
     ]
     # A checkout's `solutions/` is on the path for the library's sake, and also holds the answers.
     libraries = {Path(entry) for entry in searched} - {Path("/"), content.ROOT / "solutions"}
+    # bubblewrap can't mount on a link that it already shows, such as /usr/local/nvidia/lib.
+    libraries = {p.resolve() if any(map(p.is_relative_to, _SYSTEM)) else p for p in libraries}
     python = [Path(sys.prefix), Path(sys.base_prefix), Path(sys.executable).resolve().parents[1]]
     paths = [*map(Path, _SYSTEM), *python, *package_folders(), *libraries]
     return {path for path in paths if path.is_absolute() and path.exists()}
