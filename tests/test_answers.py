@@ -3,13 +3,17 @@
 On a GPU the same tests run there, speed included.
 """
 
+import math
 import re
 
+import numpy as np
 import pytest
+import torch
 import variants
 
 from cutecamp import catalog
 from cutecamp.answer import reference_answer
+from cutecamp.checks.kernel import KernelCheck
 from cutecamp.grading import grade
 from cutecamp.machine import this_machine
 from cutecamp.notebook.cells import assemble
@@ -70,3 +74,14 @@ def test_half_of_the_points_come_from_running_answers_on_a_cpu():
     checks = [check for exercise in catalog.exercises().values() for check in exercise.checks]
     executed = sum(c.points for c in checks if (c.kind, c.needs) == ("correct", "cpu"))
     assert 2 * executed >= sum(check.points for check in checks)
+
+
+def test_every_case_keeps_the_alignment_that_it_promises_the_compiler():
+    checks = [check for exercise in catalog.exercises().values() for check in exercise.checks]
+    for check in (check for check in checks if isinstance(check, KernelCheck)):
+        for case in check.cases(np.random.default_rng(0), True):
+            for operand in (x for x in case.arguments if getattr(x, "alignment", None)):
+                shape = operand.shape
+                strides = operand.strides or [math.prod(shape[i + 1 :]) for i in range(len(shape))]
+                multiple = operand.alignment // getattr(torch, operand.dtype).itemsize
+                assert all(stride == 1 or stride % multiple == 0 for stride in strides), case.label

@@ -82,7 +82,7 @@ def gemm_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
     yield gemm_case("one row", (1, 8, 8), "`count` rounds up; `//` does not.")
     yield gemm_case(
         "many waves",
-        (1500 + m, 2300 + n, 8),
+        (1500 + m, 2304 + n, 8),
         "the last store may still be reading `scratch`. Call `store_wait` before each write to it.",
     )
     yield gemm_case("BF16", (m, n, k), "the element type is assumed.", "bfloat16")
