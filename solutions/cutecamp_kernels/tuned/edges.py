@@ -1,7 +1,7 @@
 """Tiles that reach past the edge of the output are moved back inside it.
 
-TMA takes about five times as long over a row that is outside the matrix as over one that is
-inside, and the slowest block sets the time of a wave. A moved tile overlaps its neighbour, and
+A block whose TMA boxes lie mostly outside the matrix can take twice as long as the
+others, and the slowest block sets the time of a wave. A moved tile overlaps its neighbour, and
 both write the same bits there, because both sum over K in the same order. Stream-K's tiles do not,
 so they stay where they are.
 """

@@ -51,20 +51,17 @@ def run(
     (m, k), n, device = a.shape, b.shape[0], a.get_device()
     (a_mode, a_pitch), (b_mode, b_pitch) = layouts
     # Each call has its own workspace, so calls on different streams, or in graphs, can't meet.
-    partials = counters = out
+    workspace = out
     if kernel.design == "split-k":
-        partials = a.new_empty(splits * m * n, dtype=torch.float32)
+        workspace = a.new_empty(splits * m * n, dtype=torch.float32)
     elif kernel.design == "stream-k":
-        values, count = _stream_k_sizes(kernel, device)
-        partials = a.new_empty(values, dtype=torch.float32)
-        counters = a.new_zeros(count, dtype=torch.int32)
+        workspace = a.new_empty(sum(_stream_k_sizes(kernel, device)), dtype=torch.float32)
     _compiled(kernel, device, a.dtype, (a_mode, b_mode), bias is not None, activation)(
         a.data_ptr(),
         b.data_ptr(),
         out.data_ptr(),
         0 if bias is None else bias.data_ptr(),
-        partials.data_ptr(),
-        counters.data_ptr(),
+        workspace.data_ptr(),
         a_pitch,
         b_pitch,
         m,
@@ -91,15 +88,14 @@ def compile_kernel(
         )
         return TensorType(dtype, len(shape), mode, TMA_ALIGNMENT).tensor(pointer, shape, strides)
 
-    def workspace(partials: Int64, counters: Int64, m: Int32, n: Int32, splits: Int32) -> Any:
+    def workspace(partials: Int64, m: Int32, n: Int32, splits: Int32) -> Any:
         if kernel.design == "split-k":
             return tensor(partials, torch.float32, (m, n, splits), (n, 1, Int64(m) * n), 1)
         if kernel.design == "stream-k":
             values, count = _stream_k_sizes(kernel, None)
             mPartials = tensor(partials, torch.float32, (values,), (1,), 0)
-            return Workspace(
-                kernel.config, mPartials, tensor(counters, torch.int32, (count,), (1,), 0)
-            )
+            mCounters = tensor(partials + 4 * values, torch.int32, (count,), (1,), 0)
+            return Workspace(kernel.config, mPartials, mCounters)
         return None
 
     @cute.jit
@@ -109,7 +105,6 @@ def compile_kernel(
         d: Int64,
         bias: Int64,
         partials: Int64,
-        counters: Int64,
         a_pitch: Int64,
         b_pitch: Int64,
         m: Int32,
@@ -124,9 +119,9 @@ def compile_kernel(
         mD = tensor(d, dtype, (m, n), (Int64(n), 1), 1)
         mBias = tensor(bias, dtype, (n,), (1,), 0) if cutlass.const_expr(has_bias) else None
         fusion = Fusion(mBias, activation)
-        launch(kernel, mA, mB, mD, fusion, workspace(partials, counters, m, n, splits), stream)
+        launch(kernel, mA, mB, mD, fusion, workspace(partials, m, n, splits), stream)
 
-    blanks = [*map(Int64, [0] * 8), *map(Int32, [0] * 4), make_fake_stream()]
+    blanks = [*map(Int64, [0] * 7), *map(Int32, [0] * 4), make_fake_stream()]
     return cute.compile(entry, *blanks, options=f"--enable-tvm-ffi {options}")
 
 

@@ -1,6 +1,6 @@
 """Each design of the menu, wired from the course's parts.
 
-All are *programmatic dependent launches*: a kernel may start while the one before it on the stream
+The GEMMs are *programmatic dependent launches*: a kernel may start while the one before it on the stream
 is finishing, set up its barriers, and only then wait for that kernel's results.
 """
 
@@ -56,6 +56,12 @@ def cooperative_kernel(scheduler: Any, mainloop: Mainloop, epilogue: Any) -> Non
         epilogue.store_tail()
 
 
+@cute.kernel
+def clear_kernel(mCounters: cute.Tensor) -> None:
+    """Launching this from compiled code takes the host less time than `torch.zeros` does."""
+    mCounters[cute.arch.thread_idx()[0]] = Int32(0)
+
+
 def launch(
     kernel: Kernel,
     mA: cute.Tensor,  # (M, K)
@@ -76,6 +82,8 @@ def launch(
         case "ping-pong":
             call = ping_pong_kernel(scheduler, mainloop, epilogue)
         case "stream-k":
+            threads = (cute.size(workspace.mCounters), 1, 1)
+            clear_kernel(workspace.mCounters).launch(grid=(1, 1, 1), block=threads, stream=stream)
             scheduler = StreamKScheduler.create(config, problem, workspace.blocks())
             call = stream_k_kernel(scheduler, mainloop, epilogue, workspace)
         case "split-k":
