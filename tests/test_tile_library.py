@@ -90,3 +90,10 @@ def test_misuse_is_refused_while_compiling(misuse, rule):
 def test_the_gemm_takes_at_most_40_lines():
     lines = map(str.strip, reference_text(catalog.exercise("tile-gemm")).splitlines())
     assert len([line for line in lines if line and not line.startswith("#")]) <= 40
+
+
+@pytest.mark.parametrize("exercise_id", ["tile-ops", "tile-gemm", "tile-head-norm"])
+def test_every_case_keeps_the_contract(exercise_id):
+    """TMA would round a row's stride down, and a right answer would fail."""
+    cases = catalog.exercise(exercise_id).checks[0].cases(np.random.default_rng(0), True)
+    assert {operand.shape[1] % 8 for case in cases for operand in case.arguments} == {0}
