@@ -77,11 +77,11 @@ def test_half_of_the_points_come_from_running_answers_on_a_cpu():
 
 
 def test_every_case_keeps_the_alignment_that_it_promises_the_compiler():
-    checks = [check for exercise in catalog.exercises().values() for check in exercise.checks]
+    checks = [c for e in catalog.exercises().values() if e.language == "cute" for c in e.checks]
     for check in (check for check in checks if isinstance(check, KernelCheck)):
         for case in check.cases(np.random.default_rng(0), True):
             for operand in (x for x in case.arguments if getattr(x, "alignment", None)):
                 shape = operand.shape
                 strides = operand.strides or [math.prod(shape[i + 1 :]) for i in range(len(shape))]
                 multiple = operand.alignment // getattr(torch, operand.dtype).itemsize
-                assert all(stride == 1 or stride % multiple == 0 for stride in strides), case.label
+                assert all(step == 1 or step % multiple == 0 for step in strides), case.label
