@@ -55,16 +55,16 @@ def routes(found: Mapping[str, Sequence[str]]) -> Figure:
 def steps(measured: Mapping[str, Mapping[str, float]]) -> Figure:
     """`measured` is the "steps" of the study `operator-costs`."""
     figure, axes = canvas(7.5, 4)
-    batches = [int(batch) for batch in measured]
+    batches = sorted(map(int, measured))
     for name in next(iter(measured.values())):
         axes.loglog(
             batches,
-            [times[name] for times in measured.values()],
+            [measured[str(batch)][name] for batch in batches],
             "o-" if "graph" in name else "s--",
             color=BLUE if name.startswith("ours") else GREY,
             label=name,
         )
-    ticks = [100, 300, 1000, 3000]
+    ticks = [100, 300, 1000, 3000, 10000]
     axes.set_xticks(batches, [f"{batch:,}" for batch in batches])
     axes.set_yticks(ticks, [f"{tick:,}" for tick in ticks])
     axes.minorticks_off()
@@ -77,11 +77,12 @@ def beside_eager(races: Mapping[str, Mapping[str, Mapping[str, float]]]) -> Figu
     """For each of two contenders and each K, its time and that of "eager" in the same run."""
     figure, axes = canvas(7.5, 3.4)
     for place, (name, by_depth) in enumerate(races.items()):
-        lefts = [group + 0.32 * (place - 0.5) for group in range(len(by_depth))]
-        ratios = [times["eager"] / times[name] for times in by_depth.values()]
+        depths = sorted(by_depth, key=int)
+        lefts = [group + 0.32 * (place - 0.5) for group in range(len(depths))]
+        ratios = [by_depth[k]["eager"] / by_depth[k][name] for k in depths]
         bars = axes.bar(lefts, ratios, 0.3, color=(ORANGE, BLUE)[place], label=name)
         axes.bar_label(bars, fmt="%.2f×", label_type="center", color=("black", "white")[place])
-        axes.set_xticks(range(len(by_depth)), [f"K = {k}" for k in by_depth])
+        axes.set_xticks(range(len(depths)), [f"K = {k}" for k in depths])
     axes.axhline(1, color=GREY, linestyle="--", label="eager")
     axes.set(ylabel="speed of both passes, beside eager")
     figure.legend(loc="outside right upper", frameon=False)
