@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from cutecamp import calibration, catalog, content, fingerprint, gpu_lock, grading, ladder
+from cutecamp.attempt import Attempt
 from cutecamp.checks.speed import SpeedCheck
 from cutecamp.commands import bench
 from cutecamp.errors import Failure, NotMeasured
@@ -136,21 +137,23 @@ def test_bench_sets_only_the_marks_that_the_record_lacks(monkeypatch, is_recorde
     assert check.mark("triton-matmul", "H100") == (0.26 if is_recorded else 0.17)
 
 
-NOT_TIMED_ON_THE_H200 = {
-    "triton-persistent",
-    "gemm-persistent",
-    "gemm-stream-k",
-    "gemm-ping-pong",
-    "gemm-final",
-}
-
-
-@pytest.mark.parametrize(("card", "gaps"), [("H100", set()), ("H200", NOT_TIMED_ON_THE_H200)])
-def test_every_speed_check_has_a_mark_below_the_reference(card, gaps):
+@pytest.mark.parametrize("card", ["H100", "H200"])
+def test_every_speed_check_has_a_mark_below_the_reference(card):
     for item in catalog.exercises().values():
-        if item.id not in gaps and isinstance(check := item.checks[-1], SpeedCheck):
+        if isinstance(check := item.checks[-1], SpeedCheck):
             figures = calibration.reference_figures(item.id, card)
             assert figures.get("previous_ratio", 0) < check.mark(item.id, card) < figures["ratio"]
+
+
+@pytest.mark.parametrize(("slower", "outcome"), [(1.2, Failure), (4, NotMeasured)])
+def test_a_miss_on_a_throttled_card_is_no_failure(monkeypatch, slower, outcome):
+    item = catalog.exercise("triton-matmul")
+    seconds = slower * calibration.reference_figures(item.id, "H100")["baseline_seconds"]
+    attempt = Attempt(item, ANSWER, RENTED, rng=None)
+    attempt.figures |= {"seconds": 10 * seconds, "baseline_seconds": seconds}
+    monkeypatch.setattr(SpeedCheck, "measure", lambda *_: 0.1)
+    with pytest.raises(outcome, match=r"0\.10× cuBLAS"):
+        item.checks[-1].run(attempt)
 
 
 def test_the_ladder_shows_the_learners_best_rung(store):

@@ -18,6 +18,8 @@ SHARE_OF_GOAL = 0.95
 NOISE = 0.06
 """How far power throttling moves a round. A ratio this near the mark is measured again."""
 MAX_MEASUREMENTS = 3
+THROTTLED = 2.0
+"""A baseline this many times slower than its record shows a card in no state to judge by."""
 TIMING_SECONDS = 60.0
 FRESH_SLOWDOWN = 1.5
 """An answer that takes this much longer on new inputs than in the race skips repeated work."""
@@ -71,6 +73,7 @@ class SpeedCheck(Check):
                 f"{found} This card has no pass mark yet: run `cutecamp bench` once to set them."
             )
         if ratio < mark:
+            _require_usual_speed(attempt, card, found)
             raise Failure(f"Right, but too slow: {found} The mark is {mark:.2f}×.\n{self.advice}")
         return f"{found} The mark is {mark:.2f}×."
 
@@ -141,3 +144,13 @@ def _slowdown_afresh(session: Session, seconds: float) -> float:
         if slowdown <= FRESH_SLOWDOWN:
             break
     return slowdown
+
+
+def _require_usual_speed(attempt: Attempt, card: str, found: str) -> None:
+    """A slow clock hurts some kernels more than others, and then even references miss the mark."""
+    usual = (calibration.reference_figures(attempt.exercise.id, card) or {}).get("baseline_seconds")
+    if usual and (times := attempt.figures["baseline_seconds"] / usual) > THROTTLED:
+        raise NotMeasured(
+            f"{found} That is below the mark, but the baseline itself took {times:.1f} times as "
+            "long as usual. This GPU is throttled or shared: see `nvidia-smi -q -d PERFORMANCE`."
+        )
