@@ -1,6 +1,8 @@
 import itertools
+import re
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -260,3 +262,11 @@ def test_forward_and_backward_trace_without_a_gpu():
     out.sum().backward()
     assert out.shape == (3, 7, 24)
     assert [t.grad.shape for t in (x, weight, bias)] == [x.shape, weight.shape, bias.shape]
+
+
+@gpu
+def test_the_call_on_the_kernels_page():
+    page = (Path(__file__).parents[1] / "docs/kernels.md").read_text(encoding="utf-8")
+    names = {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
+    assert_right(names["d"], names["a"], names["b"])

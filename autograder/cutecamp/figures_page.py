@@ -2,6 +2,7 @@
 
 import re
 import statistics
+from typing import Any
 
 from cutecamp import catalog
 from cutecamp.checks.speed import SpeedCheck
@@ -12,7 +13,8 @@ LADDER = "docs/ladder.png"
 
 
 def refreshed(page: str) -> str:
-    for name, table in {"exercises": _exercises(), "linear": _linear()}.items():
+    tables = {"exercises": _exercises(), "linear": _linear(), "library": _library()}
+    for name, table in tables.items():
         start, end = f"<!-- {name} -->", f"<!-- end of {name} -->"
         page = re.sub(f"(?s){start}.*{end}", f"{start}\n{table}\n{end}", page)
     return page
@@ -44,12 +46,30 @@ def _linear() -> str:
     for row in data:
         ratios.setdefault(row["dtype"], []).append(row["tflops"] / row["cublas_tflops"])
     rows = [
-        ["×".join(map(str, row["shape"])), f"{row['cublas_tflops']:.0f}", *map("{:.2f}".format, of)]
+        [_shape(row), row["kernel"], f"{row['cublas_tflops']:.0f}", *map("{:.2f}".format, of)]
         for row, *of in zip(data, *ratios.values(), strict=False)
     ]
     means = (f"{statistics.geometric_mean(column):.2f}" for column in ratios.values())
-    heads = ["M×N×K", f"cuBLAS in {data[0]['dtype']}, TFLOP/s", *ratios]
-    return _table(heads, [*rows, ["Geometric mean", "", *means]])
+    heads = ["M×N×K", "Kernel", f"cuBLAS in {data[0]['dtype']}, TFLOP/s", *ratios]
+    return _table(heads, [*rows, ["Geometric mean", "", "", *means]])
+
+
+def _library() -> str:
+    data, unseen = (record.entry("studies", name)["data"] for name in ("library", "linear-unseen"))
+    ratios = {_shape(row): row["tflops"] / row["cublas_tflops"] for row in unseen}
+    worst, mean = min(ratios, key=ratios.__getitem__), statistics.geometric_mean(ratios.values())
+    rows = [
+        [f"`linear` on {len(ratios)} random shapes, geometric mean", f"{mean:.2f}× cuBLAS"],
+        [f"the worst of them, {worst}", f"{ratios[worst]:.2f}× cuBLAS"],
+        *([race["work"], f"{race['ratio']:.2f}× {race['baseline']}"] for race in data["races"]),
+        *([f"host time of {name}", f"{us:.1f} µs"] for name, us in data["host_us"].items()),
+        ["`linear`'s largest workspace", f"{data['workspace_mib']:.0f} MiB"],
+    ]
+    return _table(["Work", "Measured"], rows)
+
+
+def _shape(row: dict[str, Any]) -> str:
+    return "×".join(map(str, row["shape"]))
 
 
 def _table(heads: list[str], rows: list[list[str]]) -> str:
