@@ -1,7 +1,7 @@
 """Each design of the menu, wired from the course's parts.
 
-The GEMMs are *programmatic dependent launches*: a kernel may start while the one before it on the stream
-is finishing, set up its barriers, and only then wait for that kernel's results.
+The GEMMs are *programmatic dependent launches*: a kernel may start while the one before it on the
+stream is finishing, set up its barriers, and only then wait for that kernel's results.
 """
 
 from typing import Any
