@@ -167,7 +167,7 @@ def _suite_table(rows: list[dict[str, Any]]) -> str:
         shape, ours, theirs = "×".join(map(str, row["shape"])), row["tflops"], row["cublas_tflops"]
         lines.append(
             f"{shape:<20}{row['dtype']:<10}{ours:>8.0f}{theirs:>8.0f}{ours / theirs:>7.2f}"
-            f"  {row.get('kernel', '')}"
+            f"  {row['kernel']}"
         )
     for dtype in dict.fromkeys(row["dtype"] for row in rows):
         ratios = [r["tflops"] / r["cublas_tflops"] for r in rows if r["dtype"] == dtype]
@@ -182,5 +182,9 @@ def _library_table(data: dict[str, Any]) -> str:
     return "\n".join(["", *races, *hosts, workspace])
 
 
-TABLES: dict[str, Callable[[Any], str]] = {"linear": _suite_table, "library": _library_table}
+TABLES: dict[str, Callable[[Any], str]] = {
+    "linear": _suite_table,
+    "linear-unseen": _suite_table,
+    "library": _library_table,
+}
 """The studies that time the library's public functions. The others belong to lessons."""
