@@ -10,10 +10,10 @@ import sys
 import tempfile
 import time
 
-from cutecamp import catalog
-from cutecamp.answer import reference_answer
-from cutecamp.grading import grade
-from cutecamp.machine import this_machine
+from cutecamp.core import catalog
+from cutecamp.core.answer import reference_answer
+from cutecamp.core.grading import grade
+from cutecamp.gpu.machine import this_machine
 from cutecamp.worker import forks
 from cutecamp.worker.session import Session
 

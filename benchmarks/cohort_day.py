@@ -15,7 +15,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 from cohorts import SANDBOX_FLAGS, Course
 
-from cutecamp import content
+from cutecamp.core import content
 
 
 def main(day: str, submissions: int, workers: str) -> None:

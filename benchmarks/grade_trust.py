@@ -19,13 +19,13 @@ from collections.abc import Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
 from typing import NamedTuple
 
-from cutecamp import catalog
-from cutecamp.answer import reference_answer
 from cutecamp.checks.speed import SpeedCheck
-from cutecamp.exercise import Kind
-from cutecamp.grading import grade
-from cutecamp.machine import this_machine
-from cutecamp.results import Status, Verdict
+from cutecamp.core import catalog
+from cutecamp.core.answer import reference_answer
+from cutecamp.core.exercise import Kind
+from cutecamp.core.grading import grade
+from cutecamp.core.results import Status, Verdict
+from cutecamp.gpu.machine import this_machine
 from cutecamp.worker import forks
 
 REASON_WIDTH = 150

@@ -1,4 +1,4 @@
-"""Hatch build hook: ships the notebooks and reference answers where `cutecamp.content` looks."""
+"""Hatch build hook: ships the notebooks and reference answers where `core.content` looks."""
 
 from pathlib import Path
 from typing import Any

@@ -10,9 +10,9 @@ from pathlib import Path
 import nbformat
 from nbgrader.api import Gradebook
 
-from cutecamp import catalog, content
-from cutecamp.answer import reference_text
 from cutecamp.cohort import questions
+from cutecamp.core import catalog, content
+from cutecamp.core.answer import reference_text
 from cutecamp.worker import sandbox
 
 SANDBOX_FLAGS = ["--no-sandbox"] if sandbox.problem() else []

@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import settings
 
-from cutecamp.machine import this_machine
+from cutecamp.gpu.machine import this_machine
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

@@ -10,11 +10,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from cutecamp import catalog, content
-from cutecamp.checks.host_api import HostCheck
 from cutecamp.checks.operands import Call, Operand
-from cutecamp.checks.operators import StepSpeedCheck
 from cutecamp.checks.speed import SpeedCheck
+from cutecamp.core import catalog, content
+from cutecamp.exercises.day6.whole_kernel.checks import HostCheck
+from cutecamp.exercises.day7.into_pytorch.checks import StepSpeedCheck
 
 MAX_ELEMENTS = 2**23
 
@@ -65,13 +65,14 @@ def without_guards(case):
 
 
 def compile_for(exercise, arguments):
+    from cutecamp.exercises.day7.into_pytorch import tasks
     from cutecamp.worker import job
-    from cutecamp.worker.tasks import cute_entry, operator_entry
+    from cutecamp.worker.tasks import cute_entry
 
     check = gpu_check(exercise)
     job.answer = importlib.import_module(exercise.solution)
     if isinstance(check, StepSpeedCheck):
-        return operator_entry.bind(check.entry, arguments, tune=False)
+        return tasks.bind(check.entry, arguments, tune=False)
     if isinstance(check, HostCheck):
         return getattr(job.answer, check.entry)
     cute_entry._compile.cache_clear()  # It goes by the entry's name, and most are called `gemm`.

@@ -29,7 +29,7 @@ def measure(study: str) -> Any:
 
     Prints which of the two it is, and returns plain lists and dictionaries.
     """
-    from cutecamp import measuring
+    from cutecamp.gpu import measuring
 
     data, label = measuring.live_or_recorded(study)
     print(label)

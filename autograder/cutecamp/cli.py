@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from cutecamp import catalog
 from cutecamp.commands import cohort
+from cutecamp.core import catalog
 from cutecamp.errors import InputError
-from cutecamp.workspace import Workspace
+from cutecamp.storage.workspace import Workspace
 
 app = typer.Typer(
     help="A hands-on course in GPU kernels. Begin with `cutecamp lab`.",

@@ -131,7 +131,7 @@ def draw(layouts: Any, *, group: int = 1) -> "Figure":
 
     Colour deepens with the offset. With `group`, each run of so many offsets gets its own colour.
     """
-    from cutecamp_tools import style
+    from cutecamp_tools.figures import style
 
     named = layouts if isinstance(layouts, Mapping) else {"": layouts}
     panels = []
@@ -174,7 +174,7 @@ def tints(colour: str, depth: ArrayLike) -> NDArray[np.float64]:
 
 def categories(numbers: ArrayLike) -> NDArray[np.float64]:
     """Eight light colours in turn, and white for a negative number."""
-    from cutecamp_tools import style
+    from cutecamp_tools.figures import style
 
     palette = np.array([*(tints(colour, 0.55) for colour in style.SERIES), (1, 1, 1)])
     numbers = np.asarray(numbers)
@@ -183,7 +183,7 @@ def categories(numbers: ArrayLike) -> NDArray[np.float64]:
 
 def draw_grids(grids: Iterable[Grid], width: float = 11) -> "Figure":
     """Grids with cells of one size, left to right, on as many lines as `width` inches need."""
-    from cutecamp_tools import style
+    from cutecamp_tools.figures import style
 
     panels = [(grid, np.shape(grid.labels)[0], np.shape(grid.labels)[1]) for grid in grids]
     letters = max(len(str(label)) for grid, *_ in panels for label in np.ravel(grid.labels))

@@ -9,7 +9,7 @@ from matplotlib.patches import Patch
 from cutecamp_kernels import evt
 from cutecamp_kernels.evt.frontend import describe
 from cutecamp_kernels.evt.node import deduce
-from cutecamp_tools.style import GREY, ORANGE, PALE, SKY, YELLOW, canvas
+from cutecamp_tools.figures.style import GREY, ORANGE, PALE, SKY, YELLOW, canvas
 
 _STORES = (evt.AuxStore, evt.RowReduction, evt.ColReduction, evt.ScalarReduction)
 _COLOURS = {"load": SKY, "compute": YELLOW, "store": ORANGE, "your own": PALE}

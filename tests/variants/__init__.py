@@ -4,8 +4,8 @@ import importlib
 import pkgutil
 from dataclasses import dataclass, field
 
-from cutecamp import catalog
-from cutecamp.answer import reference_text
+from cutecamp.core import catalog
+from cutecamp.core.answer import reference_text
 
 
 @dataclass(frozen=True)

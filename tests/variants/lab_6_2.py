@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from cutecamp import catalog
-from cutecamp.answer import reference_text
+from cutecamp.core import catalog
+from cutecamp.core.answer import reference_text
 from variants import Variant
 
 partition = partial(Variant, "stream-k-partition")

@@ -5,11 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from cutecamp.attempt import Attempt
-from cutecamp.checks.kernel import TASKS
 from cutecamp.checks.operands import Call, Case
+from cutecamp.core.attempt import Attempt
+from cutecamp.core.exercise import Check, Kind
 from cutecamp.errors import Failure
-from cutecamp.exercise import Check, Kind
+from cutecamp.worker.references import in_worker
+
+with in_worker():
+    from cutecamp.worker.tasks import kernels as kernel_tasks
 
 MAX_CONFIGURATIONS = 12
 
@@ -42,7 +45,7 @@ class BuildCheck(Check):
         with attempt.session(language) as session:
             sent = Call(self.case, attempt.rng).message()
             session.call(
-                f"{TASKS}:start_build",
+                kernel_tasks.start_build,
                 language=language,
                 entry=self.entry,
                 sent=sent,
@@ -50,7 +53,7 @@ class BuildCheck(Check):
             )
             while len(faults) < MAX_CONFIGURATIONS:
                 attempt.progress(f"compiling for {self.arch}")
-                if (kernels := session.call(f"{TASKS}:next_build")) is None:
+                if (kernels := session.call(kernel_tasks.next_build)) is None:
                     break
                 if (fault := self._fault(kernels)) is None:
                     found = ", ".join(instruction.name for instruction in self.instructions)

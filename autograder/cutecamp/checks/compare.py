@@ -16,7 +16,7 @@ MARGIN = 64
 
 
 class State(IntEnum):
-    """In the order of `cutecamp_tools.error_map`'s legend."""
+    """In the order of `cutecamp_tools.figures.error_map`'s legend."""
 
     RIGHT = 0
     SLIGHTLY_OFF = 1
@@ -192,7 +192,7 @@ def _describe_stray(tensor: Guarded, stray: Array) -> str:
 
 def _picture(tensor: Guarded, states: Array, stray: Array) -> Picture:
     def draw() -> Any:
-        from cutecamp_tools.error_map import draw_errors
+        from cutecamp_tools.figures.error_map import draw_errors
 
         shown = states
         if stray.any():  # Continue the first mode into the guard band.

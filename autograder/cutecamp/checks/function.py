@@ -7,9 +7,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cutecamp.attempt import Attempt
+from cutecamp.core.attempt import Attempt
+from cutecamp.core.exercise import Check, Kind
 from cutecamp.errors import Failure, Picture
-from cutecamp.exercise import Check, Kind
+from cutecamp.worker.references import Task, in_worker
+
+with in_worker():
+    from cutecamp.worker.tasks import functions
 
 SHOWN = 300
 
@@ -35,7 +39,7 @@ class FunctionCheck(Check):
     kind: ClassVar[Kind] = "correct"
     examples: Callable[[np.random.Generator], Iterable[Example]]
     """Simplest first: the first that fails is the one reported."""
-    task: str = "cutecamp.worker.tasks.functions:call"
+    task: Task = functions.call
     """Makes each call in the worker. Another task can trace the function in the CuTe DSL."""
 
     def run(self, attempt: Attempt) -> str:

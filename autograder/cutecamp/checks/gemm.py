@@ -6,6 +6,10 @@ from cutecamp.checks.compare import Expected
 from cutecamp.checks.matmul import product
 from cutecamp.checks.operands import Array, Case, Operand
 from cutecamp.checks.speed import SpeedCheck
+from cutecamp.worker.references import in_worker
+
+with in_worker():
+    from cutecamp.worker.tasks import baselines
 
 SIDE = 4096
 
@@ -37,7 +41,7 @@ race_with_cublas = partial(
     entry="gemm",
     case=Case(f"{SIDE}³", gemm_case("", (SIDE, SIDE, SIDE)).arguments),
     reference=reference,
-    baseline="cutecamp.worker.tasks.baselines:gemm",
+    baseline=baselines.gemm,
     baseline_name="cuBLAS",
     flops=2 * SIDE**3,
 )

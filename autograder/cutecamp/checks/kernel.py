@@ -6,15 +6,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cutecamp import gpu_lock
-from cutecamp.attempt import Attempt
 from cutecamp.checks.compare import Mismatch, Reference, judge
 from cutecamp.checks.operands import Call, Case
+from cutecamp.core.attempt import Attempt
+from cutecamp.core.exercise import Check, Kind
 from cutecamp.errors import Failure
-from cutecamp.exercise import Check, Kind
+from cutecamp.gpu import lock
+from cutecamp.worker.references import in_worker
 from cutecamp.worker.session import Session
 
-TASKS = "cutecamp.worker.tasks.kernels"
+with in_worker():
+    from cutecamp.worker.tasks import kernels
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,10 +48,10 @@ class KernelCheck(Check):
         request: dict[str, Any] = {"entry": self.entry, "sent": call.message()}
         suspect = [f"Likely cause: {call.case.suspect}"] if call.case.suspect else []
         if attempt.gpu:
-            with session.during(gpu_lock.shared(attempt.gpu, attempt.progress)):
-                reply = session.call(f"{TASKS}:run", language=attempt.exercise.language, **request)
+            with session.during(lock.shared(attempt.gpu, attempt.progress)):
+                reply = session.call(kernels.run, language=attempt.exercise.language, **request)
         else:
-            reply = session.call(f"{TASKS}:interpret", **request)
+            reply = session.call(kernels.interpret, **request)
         try:
             judge(call, self.reference, reply.get("runs"))
         except Mismatch as mismatch:

@@ -7,13 +7,13 @@ from typing import Any
 
 from numpy.random import Generator
 
-from cutecamp.attempt import Attempt
 from cutecamp.checks import gemm
 from cutecamp.checks.build import BuildCheck, Instruction
 from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Case
+from cutecamp.core.attempt import Attempt
+from cutecamp.core.exercise import Check
 from cutecamp.errors import Failure
-from cutecamp.exercise import Check
 
 REGISTERS = 65536
 FINISHED_KERNELS = (

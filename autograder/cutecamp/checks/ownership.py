@@ -10,14 +10,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cutecamp.attempt import Attempt
+from cutecamp.core.attempt import Attempt
+from cutecamp.core.exercise import Check, Kind
 from cutecamp.errors import Failure
-from cutecamp.exercise import Check, Kind
+from cutecamp.worker.references import in_worker
 from cutecamp.worker.session import Session
-from cutecamp_tools import ownership
-from cutecamp_tools.ownership import Ownership
+from cutecamp_tools.models import ownership
+from cutecamp_tools.models.ownership import Ownership
 
-TASK = "cutecamp.worker.tasks.ownership:trace"
+with in_worker():
+    from cutecamp.worker.tasks import ownership as ownership_tasks
+
 MAX_DRAWN = 2**13
 CRASH = (
     "The compiler aborts on some impossible layouts. Does a permutation repeat or skip an index, "
@@ -28,7 +31,7 @@ CRASH = (
 @dataclass(frozen=True)
 class Puzzle:
     function: str
-    """A key of `cutecamp_tools.mma_puzzles.PUZZLES`."""
+    """A key of `cutecamp_tools.compilers.mma_puzzles.PUZZLES`."""
     arguments: tuple[Any, ...]
     hint: str
     shown_as: str | None = None
@@ -52,9 +55,11 @@ class OwnershipCheck(Check):
                     "function": puzzle.function,
                     "arguments": puzzle.arguments,
                 }
-                right = Ownership(**oracle.call(TASK, of_answer=False, **request))
+                right = Ownership(**oracle.call(ownership_tasks.trace, of_answer=False, **request))
                 try:
-                    got = Ownership(**session.call(TASK, of_answer=True, **request))
+                    got = Ownership(
+                        **session.call(ownership_tasks.trace, of_answer=True, **request)
+                    )
                 except Failure as failure:
                     cause = f"\n{CRASH}" if "crashed" in str(failure) else ""
                     raise Failure(f"In {call}:\n{failure}{cause}") from None

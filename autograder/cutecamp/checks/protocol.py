@@ -4,12 +4,16 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from cutecamp.attempt import Attempt
+from cutecamp.core.attempt import Attempt
+from cutecamp.core.exercise import Check, Kind
 from cutecamp.errors import Failure
-from cutecamp.exercise import Check, Kind
+from cutecamp.worker.references import Task, address, in_worker
 from cutecamp_tools.pipeline_checker import explore
 from cutecamp_tools.pipeline_checker.report import Outcome
 from cutecamp_tools.pipeline_checker.tracing import Program
+
+with in_worker():
+    from cutecamp.worker.tasks import protocols
 
 _WORK = {
     "tma_load": "loads {} by TMA",
@@ -31,8 +35,8 @@ class Scenario:
     hints: Mapping[Outcome, str] = field(default_factory=dict)
     demand: Callable[[Program], str | None] | None = None
     """Given a protocol that is safe, may say what else is wrong with it."""
-    model: str | None = None
-    """`module:function`, if the answer is only a part. It is given the part and `arguments`, and
+    model: Task | None = None
+    """If the answer is only a part. It is given the part and `arguments`, and
     returns the `Kernel`."""
 
 
@@ -49,14 +53,14 @@ class ProtocolCheck(Check):
                 call = f"`{scenario.function}({written})`"
                 if scenario.model:
                     inside = ", ".join(filter(None, (scenario.function, written)))
-                    call = f"`{scenario.model.rpartition(':')[2]}({inside})`"
+                    call = f"`{address(scenario.model).rpartition(':')[2]}({inside})`"
                 attempt.progress(f"exploring {call}")
                 try:
                     program = session.call(
-                        "cutecamp.worker.tasks.protocols:trace",
+                        protocols.trace,
                         function=scenario.function,
                         arguments=dict(scenario.arguments),
-                        model=scenario.model,
+                        model=address(scenario.model) if scenario.model else None,
                     )
                     _judge(scenario, program)
                 except Failure as failure:

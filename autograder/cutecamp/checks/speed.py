@@ -4,14 +4,17 @@ import statistics
 from dataclasses import dataclass
 from typing import ClassVar
 
-from cutecamp import calibration, gpu_lock
-from cutecamp.attempt import Attempt
 from cutecamp.checks.compare import Reference, judge
-from cutecamp.checks.kernel import TASKS
 from cutecamp.checks.operands import Call, Case
+from cutecamp.core.attempt import Attempt
+from cutecamp.core.exercise import Check, Kind
 from cutecamp.errors import Failure, NotMeasured
-from cutecamp.exercise import Check, Kind
+from cutecamp.gpu import calibration, lock
+from cutecamp.worker.references import Task, address, in_worker
 from cutecamp.worker.session import Session
+
+with in_worker():
+    from cutecamp.worker.tasks import kernels
 
 SHARE_OF_REFERENCE = 0.85
 SHARE_OF_GOAL = 0.95
@@ -33,8 +36,8 @@ class SpeedCheck(Check):
     entry: str
     case: Case
     reference: Reference
-    baseline: str
-    """`module:function`, with the same arguments as the entry."""
+    baseline: Task
+    """Takes the same arguments as the entry."""
     baseline_name: str
     goal: float
     """The ratio that the reference solution must reach on an H100 or H200."""
@@ -86,34 +89,34 @@ class SpeedCheck(Check):
         theirs: list[float] = []
         with attempt.session() as session:
             attempt.progress("compiling")
-            session.call(
-                f"{TASKS}:load_race",
-                seconds=TIMING_SECONDS,
+            session.call_within(
+                TIMING_SECONDS,
+                kernels.load_race,
                 sent=call.message(),
-                baseline=self.baseline,
+                baseline=address(self.baseline),
             )
-            with session.during(gpu_lock.shared(gpu, attempt.progress)):
-                session.call(
-                    f"{TASKS}:prepare_race",
-                    seconds=TIMING_SECONDS,
+            with session.during(lock.shared(gpu, attempt.progress)):
+                session.call_within(
+                    TIMING_SECONDS,
+                    kernels.prepare_race,
                     language=attempt.exercise.language,
                     entry=self.entry,
                 )
             # `autotune` times kernels in the first call, so that too needs the GPU to itself.
-            with session.during(gpu_lock.exclusive(gpu, attempt.progress)):
+            with session.during(lock.exclusive(gpu, attempt.progress)):
                 attempt.progress("tuning")
-                session.call(f"{TASKS}:start_race", seconds=TIMING_SECONDS)
+                session.call_within(TIMING_SECONDS, kernels.start_race)
                 for _ in range(MAX_MEASUREMENTS):
                     attempt.progress(f"timing against {self.baseline_name}")
-                    rounds = session.call(f"{TASKS}:race_rounds", seconds=TIMING_SECONDS)
+                    rounds = session.call_within(TIMING_SECONDS, kernels.race_rounds)
                     ours += rounds["answer"]
                     theirs += rounds["baseline"]
                     ratio = statistics.median(theirs) / max(statistics.median(ours), 1e-9)
                     if mark is None or abs(ratio / mark - 1) > NOISE:
                         break
                 slowdown = _slowdown_afresh(session, statistics.median(ours))
-                session.call(f"{TASKS}:finish_race")
-            outputs = session.call(f"{TASKS}:race_outputs")
+                session.call(kernels.finish_race)
+            outputs = session.call(kernels.race_outputs)
         attempt.progress("checking the timed output")
         try:
             judge(call, self.reference, outputs)
@@ -140,7 +143,7 @@ class SpeedCheck(Check):
 def _slowdown_afresh(session: Session, seconds: float) -> float:
     """A race repeats its inputs, so a kernel could win by noticing that its output is there."""
     for _ in range(FRESH_TRIES):
-        slowdown = float(session.call(f"{TASKS}:race_afresh")) / max(seconds, 1e-9)
+        slowdown = float(session.call(kernels.race_afresh)) / max(seconds, 1e-9)
         if slowdown <= FRESH_SLOWDOWN:
             break
     return slowdown

@@ -11,8 +11,8 @@ from nbgrader.api import Comment, Grade, Gradebook, MissingEntry, Notebook, Subm
 from nbgrader.preprocessors import NbGraderPreprocessor, SaveCells
 from traitlets.config import Config
 
-from cutecamp import catalog
 from cutecamp.cohort import autograde
+from cutecamp.core import catalog
 from cutecamp.errors import InputError
 from cutecamp.notebook import cells, marking, nbgrader_glue
 from cutecamp.notebook.nbgrader_glue import Resources

@@ -15,10 +15,11 @@ from nbgrader.converters import GenerateAssignment, NbGraderException
 from nbgrader.coursedir import CourseDirectory
 from traitlets.config.loader import Config, PyFileConfigLoader
 
-from cutecamp import catalog, content, files, syllabus
 from cutecamp.cohort import questions
 from cutecamp.cohort.config import SYLLABUS, match_labs
+from cutecamp.core import catalog, content, syllabus
 from cutecamp.errors import InputError
+from cutecamp.storage import files
 
 FORMAT_VERSION = 1
 CONFIG_FILE = "nbgrader_config.py"

@@ -15,7 +15,7 @@ from typing import Protocol
 from cutecamp.cohort import jobs
 from cutecamp.cohort.jobs import Abilities, Job, Outcome
 from cutecamp.errors import InputError
-from cutecamp.machine import visible_gpus
+from cutecamp.gpu.machine import visible_gpus
 
 
 class Executor(Protocol):

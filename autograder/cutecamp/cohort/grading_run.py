@@ -14,10 +14,10 @@ from cutecamp.cohort.jobs import Job
 from cutecamp.cohort.publishing import Publisher, write_if_changed
 from cutecamp.cohort.roster import SAFE_ID
 from cutecamp.cohort.verdicts import Verdicts
+from cutecamp.core.results import Result
 from cutecamp.errors import InputError
-from cutecamp.machine import Needs
+from cutecamp.gpu.machine import Needs
 from cutecamp.notebook import cells
-from cutecamp.results import Result
 
 REPORT = "report.html"
 FLAG = "--no-sandbox"

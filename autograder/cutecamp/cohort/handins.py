@@ -10,7 +10,7 @@ from nbgrader.utils import parse_utc
 
 from cutecamp.errors import InputError
 from cutecamp.notebook import cells
-from cutecamp.workspace import notebooks_in
+from cutecamp.storage.workspace import notebooks_in
 
 MAX_NOTEBOOKS = 30
 STAMPS = ("timestamp.txt", "submission_secret.txt")

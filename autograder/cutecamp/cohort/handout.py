@@ -10,11 +10,12 @@ from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 
-from cutecamp import content, files
 from cutecamp.cohort.config import SYLLABUS
 from cutecamp.cohort.course import CONFIG_FILE, Course
+from cutecamp.core import content
+from cutecamp.storage import files
+from cutecamp.storage.workspace import notebooks_in
 from cutecamp.worker import sandbox
-from cutecamp.workspace import notebooks_in
 
 FOLDER = "handout"
 _WHEEL = "Wheel-Version: 1.0\nGenerator: cutecamp\nRoot-Is-Purelib: true\nTag: py3-none-any\n"

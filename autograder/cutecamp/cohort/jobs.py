@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cutecamp import catalog, grading
-from cutecamp.answer import Answer
 from cutecamp.cohort import verdicts
-from cutecamp.machine import HARDWARE, Needs, this_machine
+from cutecamp.core import catalog, grading
+from cutecamp.core.answer import Answer
+from cutecamp.gpu.machine import HARDWARE, Needs, this_machine
 from cutecamp.worker import forks, sandbox
 
 

@@ -7,10 +7,10 @@ from html import escape, unescape
 
 from nbgrader.api import Grade, SubmittedNotebook
 
-from cutecamp import catalog
 from cutecamp.cohort.handins import Handin
+from cutecamp.core import catalog
+from cutecamp.core.results import Result, Verdict
 from cutecamp.notebook import card, cells
-from cutecamp.results import Result, Verdict
 
 LEADERS = 10
 COMMON_FAILURES = 3

@@ -15,14 +15,15 @@ from nbformat import NotebookNode
 from nbgrader.api import Gradebook, SubmittedNotebook
 from nbgrader.preprocessors import AssignLatePenalties
 
-from cutecamp import catalog, files
 from cutecamp.cohort import pages
 from cutecamp.cohort.course import Course
 from cutecamp.cohort.handins import Handin
+from cutecamp.core import catalog
+from cutecamp.core.results import Result
 from cutecamp.notebook import card, cells, marking
 from cutecamp.notebook.nbgrader_glue import UNMEASURED
 from cutecamp.notebook.rebuilding import rebuild
-from cutecamp.results import Result
+from cutecamp.storage import files
 
 
 class Publisher:

@@ -6,11 +6,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from cutecamp import catalog, files, grading
-from cutecamp.answer import Answer
-from cutecamp.exercise import Check, Exercise, Kind
-from cutecamp.machine import Needs, installed_version
-from cutecamp.results import Result, Verdict
+from cutecamp.core import catalog, grading
+from cutecamp.core.answer import Answer
+from cutecamp.core.exercise import Check, Exercise, Kind
+from cutecamp.core.results import Result, Verdict
+from cutecamp.gpu.machine import Needs, installed_version
+from cutecamp.storage import files
 
 FORMAT_VERSION = 1
 Saved = dict[str, dict[str, Any]]

@@ -12,14 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from cutecamp import calibration, catalog, content, fingerprint, grading, measuring, wording
-from cutecamp.answer import reference_answer
-from cutecamp.attempt import Attempt
 from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.speed import SpeedCheck
+from cutecamp.core import catalog, content, grading, wording
+from cutecamp.core.answer import reference_answer
+from cutecamp.core.attempt import Attempt
+from cutecamp.core.exercise import Exercise, Study
 from cutecamp.errors import Failure, InputError, NotMeasured
-from cutecamp.exercise import Exercise, Study
-from cutecamp.machine import Gpu, installed_version, this_machine
+from cutecamp.gpu import calibration, measuring
+from cutecamp.gpu.machine import Gpu, installed_version, this_machine
+from cutecamp.storage import fingerprint
+from cutecamp.worker.references import address
 from cutecamp_tools import record
 
 GOAL_CARDS = ("H100", "H200")
@@ -85,7 +88,7 @@ def _is_recorded(item: Exercise | Study, gpu: Gpu) -> bool:
 
 
 def _fingerprint(item: Exercise | Study) -> str:
-    module = item.solution if isinstance(item, Exercise) else item.task.partition(":")[0]
+    module = item.solution if isinstance(item, Exercise) else address(item.task).partition(":")[0]
     return fingerprint.of_module(module)
 
 

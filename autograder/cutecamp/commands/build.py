@@ -15,16 +15,18 @@ from nbgrader.converters import GenerateAssignment
 from nbgrader.coursedir import CourseDirectory
 from traitlets.config import Config
 
-from cutecamp import catalog, content, figures_page, files, ladder
-from cutecamp.answer import reference_text
+from cutecamp.commands import figures_page
+from cutecamp.core import catalog, content
+from cutecamp.core.answer import reference_text
+from cutecamp.core.exercise import Exercise
 from cutecamp.errors import InputError
-from cutecamp.exercise import Exercise
-from cutecamp.notebook import marking
+from cutecamp.notebook import ladder, marking
 from cutecamp.notebook.nbgrader_glue import configure
-from cutecamp.workspace import notebooks_in
+from cutecamp.storage import files
+from cutecamp.storage.workspace import notebooks_in
 from cutecamp_tools import record
-from cutecamp_tools.ladder import draw_ladder
-from cutecamp_tools.style import png
+from cutecamp_tools.figures.ladder import draw_ladder
+from cutecamp_tools.figures.style import png
 
 _METADATA = {
     "kernelspec": {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"},

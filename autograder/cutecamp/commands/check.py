@@ -10,13 +10,13 @@ from pathlib import Path
 from rich.console import Console
 from rich.markup import escape
 
-from cutecamp import catalog, grading, wording
-from cutecamp.answer import Answer, Source
+from cutecamp.core import catalog, grading, wording
+from cutecamp.core.answer import Answer, Source
+from cutecamp.core.exercise import Exercise
+from cutecamp.core.results import Result
 from cutecamp.errors import InputError
-from cutecamp.exercise import Exercise
 from cutecamp.notebook import cells
-from cutecamp.results import Result
-from cutecamp.workspace import Workspace, notebooks_in
+from cutecamp.storage.workspace import Workspace, notebooks_in
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from cutecamp import calibration, catalog
-from cutecamp.answer import Source
+from cutecamp.core import catalog
+from cutecamp.core.answer import Source
 from cutecamp.errors import Failure, NotMeasured
-from cutecamp.machine import Machine, Version, installed_version, this_machine
+from cutecamp.gpu import calibration
+from cutecamp.gpu.machine import Machine, Version, installed_version, this_machine
 from cutecamp.worker import forks
 from cutecamp.worker.session import START_SECONDS, Session
 

@@ -4,8 +4,8 @@ import os
 import sys
 from pathlib import Path
 
-from cutecamp import content
-from cutecamp.workspace import START_PAGE, Workspace
+from cutecamp.core import content
+from cutecamp.storage.workspace import START_PAGE, Workspace
 
 _SETTINGS = Path(__file__).resolve().parents[1] / "notebook" / "lab_settings"
 """Defaults, which a learner's own settings override: line numbers on, since checks cite them."""

@@ -4,12 +4,12 @@ import sys
 from collections.abc import Iterable
 from itertools import groupby
 
-from cutecamp import catalog, grading
+from cutecamp.core import catalog, grading
+from cutecamp.core.results import Result, Verdict
 from cutecamp.errors import InputError
-from cutecamp.machine import this_machine
+from cutecamp.gpu.machine import this_machine
 from cutecamp.notebook import cells
-from cutecamp.results import Result, Verdict
-from cutecamp.workspace import Workspace, notebooks_in
+from cutecamp.storage.workspace import Workspace, notebooks_in
 
 BAR = 20
 

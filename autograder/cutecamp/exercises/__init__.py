@@ -1,1 +1,1 @@
-"""Exercise definitions, one module for each lab. `cutecamp.catalog` finds them."""
+"""Exercise definitions, one module for each lab. `cutecamp.core.catalog` finds them."""

@@ -8,8 +8,8 @@ from typing import Any
 
 from IPython.display import DisplayHandle
 
-from cutecamp import wording
-from cutecamp.results import Result, Status, Verdict
+from cutecamp.core import wording
+from cutecamp.core.results import Result, Status, Verdict
 
 METADATA_KEY = "cutecamp"
 _COLOURS: dict[Status, str] = {

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from cutecamp import catalog, screening
-from cutecamp.answer import Answer, Source
+from cutecamp.core import catalog, screening
+from cutecamp.core.answer import Answer, Source
+from cutecamp.core.exercise import Exercise
 from cutecamp.errors import InputError
-from cutecamp.exercise import Exercise
 from cutecamp.notebook import splits
 
 MAX_NOTEBOOK_BYTES = 100 * 2**20

@@ -16,18 +16,19 @@ from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.magic import Magics, cell_magic, line_magic, magics_class
 from IPython.display import Image, display
 
-from cutecamp import catalog, gpu_lock, grading, screening
-from cutecamp.answer import Source
-from cutecamp.attempt import quietly
+from cutecamp.core import catalog, grading, screening
+from cutecamp.core.answer import Source
+from cutecamp.core.attempt import quietly
+from cutecamp.core.exercise import Exercise
+from cutecamp.core.results import Result, Verdict
 from cutecamp.errors import Failure, InputError, NotMeasured
-from cutecamp.exercise import Exercise
-from cutecamp.machine import HARDWARE, Gpu, this_machine
+from cutecamp.gpu import lock
+from cutecamp.gpu.machine import HARDWARE, Gpu, this_machine
 from cutecamp.notebook import cells
 from cutecamp.notebook.card import Card
-from cutecamp.results import Result, Verdict
+from cutecamp.storage.workspace import Workspace
 from cutecamp.worker import forks, sandbox
 from cutecamp.worker.session import Session
-from cutecamp.workspace import Workspace
 
 _USES_GPU = re.compile(r"""["'.]cuda\b""")
 
@@ -128,7 +129,7 @@ class CourseMagics(Magics):
     @line_magic
     def ladder(self, line: str) -> None:
         """Your rungs of the GEMM, beside the reference's and cuBLAS."""
-        from cutecamp import ladder
+        from cutecamp.notebook import ladder
 
         workspace = Workspace.around(Path.cwd())
         if not _nbgrader_mode():
@@ -177,7 +178,7 @@ class CourseMagics(Magics):
         name = self.shell.compile.cache(text, self.shell.execution_count)
         exec(compile(text, name, "exec", dont_inherit=True), self.shell.user_ns)
         if "triton" in sys.modules and this_machine().gpu is None:
-            from cutecamp_tools import triton_internals
+            from cutecamp_tools.compilers import triton_internals
 
             triton_internals.never_autotune()
 
@@ -236,7 +237,7 @@ def _try(
     sources: Sequence[Source], runtime: forks.Runtime, gpu: Gpu | None, interactive: bool
 ) -> tuple[list[str | bytes], str | None]:
     """What the sources print and display in a worker, and what went wrong, if anything."""
-    turn = gpu_lock.shared(gpu, quietly) if gpu and interactive else None
+    turn = lock.shared(gpu, quietly) if gpu and interactive else None
     try:
         with Session(runtime, gpu is not None) as session:
             try:

@@ -5,9 +5,9 @@ import re
 import nbformat
 from nbformat import NotebookNode
 
+from cutecamp.core.exercise import Exercise
 from cutecamp.errors import InputError
-from cutecamp.exercise import Exercise
-from cutecamp.machine import HARDWARE
+from cutecamp.gpu.machine import HARDWARE
 from cutecamp.notebook.cells import ANSWER_SUFFIX, grade_id
 
 _HEADING = re.compile(r"<!-- exercise (\S+) -->")

@@ -12,7 +12,7 @@ from nbgrader.coursedir import CourseDirectory
 from nbgrader.preprocessors import NbGraderPreprocessor, SaveAutoGrades
 from traitlets.config import Config
 
-from cutecamp import content
+from cutecamp.core import content
 from cutecamp.notebook import cells
 from cutecamp.notebook.card import METADATA_KEY
 from cutecamp.notebook.rebuilding import rebuild

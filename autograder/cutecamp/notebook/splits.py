@@ -4,7 +4,7 @@ import builtins
 import symtable
 from collections.abc import Iterable, Sequence
 
-from cutecamp.answer import without_magics
+from cutecamp.core.answer import without_magics
 
 
 def rejoin(body: str, following: Sequence[str], lacking: set[str], known: set[str]) -> str:

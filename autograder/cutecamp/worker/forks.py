@@ -8,7 +8,7 @@ import threading
 from collections.abc import Sequence
 from typing import Literal, Self
 
-from cutecamp.exercise import Language
+from cutecamp.core.exercise import Language
 
 Runtime = Literal["python", "torch", "interpreter", "triton", "cute"]
 

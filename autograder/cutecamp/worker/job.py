@@ -143,9 +143,9 @@ def compile_off_gpu() -> None:
             setattr(compiler, method, off_gpu()(getattr(compiler, method)))
 
 
-def _serve(task: str, arguments: dict[str, Any]) -> None:
+def _serve(task: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
     try:
-        reply = wire.encode({"value": pkgutil.resolve_name(task)(**arguments)})
+        reply = wire.encode({"value": pkgutil.resolve_name(task)(*arguments, **keywords)})
     except BaseException as error:
         reply = wire.encode({"error": tracebacks.describe(error, labels)})
     ctypes.CDLL(None).fflush(None)  # What native code printed.

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from importlib import util
 from pathlib import Path
 
-from cutecamp import content
+from cutecamp.core import content
 from cutecamp.worker.forks import ONE_THREAD
 
 TMP_BYTES = 2**30

@@ -19,7 +19,11 @@ _IMPORTS = {
     "torch": ["cutecamp.worker.tasks.kernels"],
     "interpreter": ["cutecamp.worker.tasks.triton_entry"],
     "triton": ["cutecamp.worker.tasks.triton_entry"],
-    "cute": ["cutecamp.worker.tasks.cute_entry", "cutecamp_kernels", "cutecamp_tools.style"],
+    "cute": [
+        "cutecamp.worker.tasks.cute_entry",
+        "cutecamp_kernels",
+        "cutecamp_tools.figures.style",
+    ],
 }
 
 
@@ -48,7 +52,7 @@ def _prepare(runtime: str) -> None:
     for module in _IMPORTS[runtime]:
         importlib.import_module(module)
     if runtime == "triton":
-        importlib.import_module("cutecamp_tools.triton_internals").warm_compiler()
+        importlib.import_module("cutecamp_tools.compilers.triton_internals").warm_compiler()
 
 
 def _supervise(channel: int, output: int, stack: int, lifeline_descriptor: int) -> NoReturn:

@@ -9,16 +9,20 @@ import selectors
 import signal
 import socket
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any, Self
+from typing import Any, ParamSpec, Self
 
 import numpy as np
 
-from cutecamp.answer import Source
+from cutecamp.core.answer import Source
 from cutecamp.errors import Failure, NotMeasured
-from cutecamp.gpu_lock import Turn
+from cutecamp.gpu.lock import Turn
 from cutecamp.worker import displays, forks, tracebacks, wire
+from cutecamp.worker.references import address, in_worker
+
+with in_worker():
+    from cutecamp.worker import job
 
 RUN_SECONDS = 20.0
 COMPILE_SECONDS = 180.0
@@ -30,6 +34,8 @@ OUTPUT_SHOWN = 6000
 IMAGE_LIMIT = 2**22
 IMAGES_SHOWN = 40
 MESSAGE_LIMIT = 2**31
+
+P = ParamSpec("P")
 
 
 class Session:
@@ -49,9 +55,7 @@ class Session:
         with ExitStack() as stack:
             self._connect(stack)
             try:
-                self._folder = self.call(
-                    "cutecamp.worker.job:start", seconds=START_SECONDS, on_gpu=self._on_gpu
-                )
+                self._folder = self.call_within(START_SECONDS, job.start, on_gpu=self._on_gpu)
             except Failure as failure:
                 raise NotMeasured(
                     f"The grader's worker did not start; run `cutecamp doctor`. ({failure})"
@@ -87,18 +91,29 @@ class Session:
         numbered = enumerate(sources, len(self._sources))
         added = {f"{self._folder}/cell_{number}.py": source for number, source in numbered}
         self._sources |= added
-        self.call(
-            "cutecamp.worker.job:load",
-            seconds=CELL_SECONDS if interactive else seconds,
+        self.call_within(
+            CELL_SECONDS if interactive else seconds,
+            job.load,
             files={path: (source.label, source.text) for path, source in added.items()},
             defines=defines,
             interactive=interactive,
         )
 
-    def call(self, task: str, /, *, seconds: float | None = None, **arguments: Any) -> Any:
-        """Run `module:function` in the worker. Compiling has a deadline of its own."""
+    def call(self, task: Callable[P, Any], /, *arguments: P.args, **keywords: P.kwargs) -> Any:
+        """Run a function in the worker. See `references` for how to name one."""
+        return self.call_within(None, task, *arguments, **keywords)
+
+    def call_within(
+        self,
+        seconds: float | None,
+        task: Callable[P, Any],
+        /,
+        *arguments: P.args,
+        **keywords: P.kwargs,
+    ) -> Any:
+        """`call`, with another deadline. Compiling has one of its own."""
         with suppress(OSError):  # If the worker is gone, `_receive` finds out how it ended.
-            self._channel.sendall(wire.encode((task, arguments)))
+            self._channel.sendall(wire.encode((address(task), arguments, keywords)))
         allowed = {False: seconds or RUN_SECONDS, True: COMPILE_SECONDS}
         left, compiling = dict(allowed), False
         while True:

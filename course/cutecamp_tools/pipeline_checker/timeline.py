@@ -5,7 +5,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from cutecamp_tools import style
+from cutecamp_tools.figures import style
 from cutecamp_tools.pipeline_checker.report import Event, Report
 
 MAX_ROWS = 36

@@ -3,7 +3,8 @@
 from typing import Any
 
 from cutecamp.worker import job
-from cutecamp_tools import mma_puzzles, ownership
+from cutecamp_tools.compilers import mma_puzzles
+from cutecamp_tools.models import ownership
 
 
 def trace(function: str, arguments: tuple[Any, ...], of_answer: bool) -> dict[str, Any]:

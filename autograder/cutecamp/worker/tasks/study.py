@@ -1,4 +1,4 @@
-"""Running one of `cutecamp.studies`, which may import the reference answers."""
+"""Running one of a lab's studies, which may import the reference answers."""
 
 import pkgutil
 import sys
@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from cutecamp import content
+from cutecamp.core import content
 from cutecamp.errors import Failure
 from cutecamp.worker import job
 

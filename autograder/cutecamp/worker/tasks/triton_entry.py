@@ -10,8 +10,8 @@ from cutecamp.worker import job
 from cutecamp.worker.tasks.own_work import OwnWork
 from cutecamp.worker.tasks.stray_access import StrayAccesses
 from cutecamp.worker.tasks.tensors import Arguments
-from cutecamp_tools import triton_internals
 from cutecamp_tools.compiled import CompiledKernel
+from cutecamp_tools.compilers import triton_internals
 
 if triton.knobs.runtime.interpret:
     triton_internals.never_autotune()

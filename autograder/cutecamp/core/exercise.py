@@ -1,0 +1,77 @@
+"""What an exercise is: an id, a place in the course, a reference solution and its checks."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+from cutecamp.gpu.machine import Needs
+from cutecamp.worker.references import Task
+
+if TYPE_CHECKING:
+    from cutecamp.core.attempt import Attempt
+
+Kind = Literal["correct", "build", "speed"]
+Language = Literal["python", "triton", "cute"]
+
+ORDER: tuple[Kind, ...] = ("correct", "build", "speed")
+MAX_BUILD_SHARE = 0.2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check(ABC):
+    kind: ClassVar[Kind]
+    points: int
+    about: str
+    """What is checked, in a phrase. The lab shows it."""
+    needs: Needs = "cpu"
+
+    @abstractmethod
+    def run(self, attempt: "Attempt") -> str:
+        """Say what passed, or else raise `Failure` or `NotMeasured`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exercise:
+    id: str
+    title: str
+    lab: str
+    """The notebook's name without its suffix, such as `0.2-a-matmul-in-triton`."""
+    language: Language
+    solution: str = ""
+    """The reference answer's module, such as `answers.day0.triton_matmul`."""
+    defines: tuple[str, ...]
+    """The names that an answer must define."""
+    checks: tuple[Check, ...]
+    forbidden: tuple[str, ...] = ()
+    """Dotted library names that an answer may not use."""
+    allowed: tuple[str, ...] = ()
+    """Those of `screening.ALWAYS_FORBIDDEN` that this exercise builds on."""
+
+    def __post_init__(self) -> None:
+        kinds = [check.kind for check in self.checks]
+        if kinds != [kind for kind in ORDER if kind in kinds] or "correct" not in kinds:
+            raise ValueError(f"{self.id}: give `correct`, then at most one `build`, one `speed`")
+        build = sum(check.points for check in self.checks if check.kind == "build")
+        if build > MAX_BUILD_SHARE * self.points:
+            raise ValueError(f"{self.id}: a build check is worth at most a fifth of the points")
+
+    @property
+    def day(self) -> int:
+        return int(self.lab.partition(".")[0])
+
+    @property
+    def points(self) -> int:
+        return sum(check.points for check in self.checks)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study:
+    """A measurement that a lesson shows. `bench` keeps it in the GPU record."""
+
+    name: str
+    task: Task
+    """It is called in a worker, and returns plain lists and dictionaries."""
+    language: Language
+    needs: Needs
+    live: bool = True
+    """False if lessons always show the recorded result, as for a profiler's report."""

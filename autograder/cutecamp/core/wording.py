@@ -1,0 +1,52 @@
+"""How results are worded, in the notebook and in the terminal alike."""
+
+from cutecamp.core.results import Result, Status, Verdict
+
+SIGNS: dict[Status, str] = {
+    "passed": "✔",
+    "failed": "✘",
+    "not_attempted": "○",
+    "not_measured": "–",
+}
+
+
+def status(value: Status) -> str:
+    return value.replace("_", " ")
+
+
+def points(verdict: Verdict) -> str:
+    """Points that were not measured are not lost."""
+    return f"{'–' if verdict.status == 'not_measured' else verdict.score}/{verdict.check.points}"
+
+
+def sign(result: Result) -> str:
+    """An answer that ran, and passed all that this machine can measure, has earned its tick."""
+    return SIGNS[result.verdicts[0].status if result.status == "not_measured" else result.status]
+
+
+def headline(result: Result) -> str:
+    if result.status == "not_attempted":
+        return f"not attempted yet ({result.exercise.points} points)"
+    score = f"{result.score} of {result.exercise.points} points"
+    if result.unmeasured_points:
+        score += f", {result.unmeasured_points} not measured"
+    if result.status == "not_measured":
+        return f"passed all that was measured: {score}" if result.score else score
+    return f"{status(result.status)}: {score}"
+
+
+def plain(result: Result) -> str:
+    lines = [f"{sign(result)} {result.exercise.id}: {headline(result)}"]
+    if result.note:
+        lines.append(f"  {result.note}")
+    if result.status == "not_attempted":
+        return "\n".join([*lines, f"  {result.verdicts[0].message}"])
+    for verdict in result.verdicts:
+        lines.append(
+            f"  {SIGNS[verdict.status]} {verdict.check.kind}, {status(verdict.status)}, "
+            + points(verdict)
+        )
+        lines += [f"      {line}" for line in verdict.message.splitlines()]
+        if verdict.output:
+            lines += [f"      | {line}" for line in verdict.output.splitlines()]
+    return "\n".join(lines)

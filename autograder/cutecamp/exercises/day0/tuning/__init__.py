@@ -1,0 +1,1 @@
+"""Lab 0.3: tuning and profiling."""

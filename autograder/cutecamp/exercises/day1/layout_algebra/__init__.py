@@ -1,0 +1,1 @@
+"""Lab 1.1: layout algebra."""

@@ -1,0 +1,1 @@
+"""Lab 1.2: swizzles and tensors."""

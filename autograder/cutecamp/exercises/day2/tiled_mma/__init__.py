@@ -1,0 +1,1 @@
+"""Lab 2.1: TiledMMA."""

@@ -1,0 +1,1 @@
+"""Lab 2.3: TMA in depth."""

@@ -1,0 +1,1 @@
+"""Lab 3.1: the epilogue."""

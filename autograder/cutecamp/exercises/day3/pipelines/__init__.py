@@ -1,0 +1,1 @@
+"""Lab 3.3: epilogue pipelines."""

@@ -1,0 +1,1 @@
+"""Lab 3.2: shared memory and the TMA store."""

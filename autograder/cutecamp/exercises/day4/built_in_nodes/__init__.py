@@ -1,0 +1,1 @@
+"""Lab 4.2: built-in nodes."""

@@ -1,0 +1,1 @@
+"""Lab 4.3: stores and your own fusion."""

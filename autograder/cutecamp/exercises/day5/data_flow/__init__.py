@@ -1,0 +1,1 @@
+"""Lab 5.2: data flow and WGMMA."""

@@ -1,0 +1,1 @@
+"""Lab 5.3: mbarrier pipelines."""

@@ -1,0 +1,1 @@
+"""Lab 6.1: persistent scheduling."""

@@ -1,0 +1,1 @@
+"""Lab 6.3: the whole kernel."""

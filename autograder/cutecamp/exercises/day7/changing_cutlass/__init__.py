@@ -1,0 +1,1 @@
+"""Lesson 7.5 has a measurement, and no lab."""

@@ -1,0 +1,1 @@
+"""Lab 7.2: FP8 and grouped GEMM."""

@@ -1,0 +1,1 @@
+"""Lab 7.3: into PyTorch."""

@@ -1,0 +1,1 @@
+"""Lab 7.4: tiles as a library."""

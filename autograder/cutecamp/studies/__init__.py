@@ -1,1 +1,0 @@
-"""The measurements that lessons show. Each runs in a worker on a GPU; a `Study` names it."""

@@ -1,0 +1,1 @@
+"""Drawings: what every day uses, and a folder for each day."""

@@ -1,0 +1,1 @@
+"""The figures that day 4 introduces."""

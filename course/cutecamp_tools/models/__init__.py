@@ -1,0 +1,1 @@
+"""Models of the hardware, in plain Python. None is a measurement."""
