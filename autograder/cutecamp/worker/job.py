@@ -19,7 +19,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from cutecamp.errors import Failure
+from cutecamp.errors import Failure, NotMeasured
 from cutecamp.worker import displays, tracebacks, wire
 
 MEMORY_LIMIT = 8 * 2**30
@@ -146,6 +146,8 @@ def compile_off_gpu() -> None:
 def _serve(task: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
     try:
         reply = wire.encode({"value": pkgutil.resolve_name(task)(*arguments, **keywords)})
+    except NotMeasured as reason:
+        reply = wire.encode({"not_measured": str(reason)})
     except BaseException as error:
         reply = wire.encode({"error": tracebacks.describe(error, labels)})
     ctypes.CDLL(None).fflush(None)  # What native code printed.

@@ -124,6 +124,8 @@ class Session:
                 raise Failure(self._timed_out(allowed[compiling], compiling))
             if "value" in message:
                 return message["value"]
+            if "not_measured" in message:
+                raise NotMeasured(str(message["not_measured"])[:OUTPUT_SHOWN])
             if "compiling" in message:
                 compiling = bool(message["compiling"])
             elif "needs_gpu" in message:
