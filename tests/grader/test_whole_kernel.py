@@ -5,10 +5,10 @@ from itertools import pairwise
 import pytest
 import torch
 
+from answers.day6.gemm_final import batched_gemm
 from cutecamp.core import catalog
 from cutecamp.core.answer import reference_answer
 from cutecamp.core.grading import grade
-from cutecamp_kernels.hopper.batched import batched_gemm
 from cutecamp_tools import record
 from cutecamp_tools.figures.day6.whole_kernel_figures import stamps
 

@@ -80,7 +80,7 @@ def test_bad_operands_are_refused(change, rule):
 
 IN_PLACE = """
 import torch
-from cutecamp_kernels.triton_grouped import grouped_gemm
+from answers.day7.triton_grouped import grouped_gemm
 
 device = "cuda" if torch.cuda.is_available() else "cpu"
 a, b = (torch.ones(s, dtype=torch.half, device=device) for s in ((6, 8), (2, 8, 8)))

@@ -1,1 +1,1 @@
-"""Three answers of lab 1.1. Its later exercises import them, so that none waits for another."""
+"""Three operations that lab 1.1's later exercises import, so that none waits for another."""

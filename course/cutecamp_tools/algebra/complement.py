@@ -6,13 +6,10 @@ from cutecamp_tools.layouts import Layout, from_leaves, leaves
 def complement(layout: Layout, total: int) -> Layout:
     """The offsets, in rising order, at which copies of `layout` start to cover 0 to `total` - 1."""
     gaps: list[tuple[int, int]] = []
-    # Go up through the strides, with a leaf for the gap below each and one to end. About 7 lines.
-    ### BEGIN SOLUTION
     covered = 1
     for size, stride in sorted(leaves(layout), key=lambda leaf: leaf[1]):
         if size > 1 and stride > 0:
             gaps.append((stride // covered, covered))
             covered = size * stride
     gaps.append(((total + covered - 1) // covered, covered))
-    ### END SOLUTION
     return from_leaves(gaps)

@@ -6,8 +6,8 @@ import cutlass.cute as cute
 from cuda.bindings.driver import CUstream
 
 from cutecamp_kernels.ampere.epilogue import store_tile
-from cutecamp_kernels.ampere.gemm_cp_async import CONFIG, mainloop
 from cutecamp_kernels.ampere.gemm_mma import make_block_mma
+from cutecamp_kernels.ampere.mainloop import CONFIG, mainloop
 from cutecamp_kernels.ampere.tiles import allocate_tiles
 from cutecamp_kernels.hopper.config import GemmConfig
 from cutecamp_kernels.launch import sm_count

@@ -8,8 +8,8 @@ from cuda.bindings.driver import CUstream
 from cutlass import Constexpr, Float32
 
 from cutecamp_kernels.ampere.config import GemmConfig
-from cutecamp_kernels.ampere.gemm_cp_async import mainloop
 from cutecamp_kernels.ampere.gemm_mma import make_block_mma
+from cutecamp_kernels.ampere.mainloop import mainloop
 from cutecamp_kernels.ampere.tiles import allocate_tiles
 from cutecamp_kernels.evt.device import DeviceContext
 from cutecamp_kernels.evt.node import Node, check, walk

@@ -16,15 +16,11 @@ from cutecamp_kernels.evt.signature import DType, Signature
 class AccFetch(Node):
     """The product A·Bᵀ."""
 
-    # `deduce` and `visit`. 4 lines.
-    ### BEGIN SOLUTION
     def deduce(self, signature: Signature) -> Any:
         return Float32
 
     def visit(self, ctx: Context, state: None) -> TensorSSA:
         return ctx.acc()
-
-    ### END SOLUTION
 
 
 @dataclass(frozen=True)
@@ -40,16 +36,10 @@ class AuxLoad(Node):
         return {}
 
     def previsit(self, ctx: Context, pending: dict[int, Pending]) -> None:
-        # Start this subtile's load, and keep it in `pending`. 1 line.
-        ### BEGIN SOLUTION
         pending[ctx.subtile] = ctx.fetch(ctx.arguments[self.name])
-        ### END SOLUTION
 
     def visit(self, ctx: Context, pending: dict[int, Pending]) -> TensorSSA:
-        # 1 line.
-        ### BEGIN SOLUTION
         return pending[ctx.subtile].load()
-        ### END SOLUTION
 
 
 @dataclass(frozen=True)
@@ -65,8 +55,6 @@ class RowBroadcast(Node):
 
     name: str
 
-    # `deduce`, `begin`, `previsit` and `visit`. About 11 lines.
-    ### BEGIN SOLUTION
     def deduce(self, signature: Signature) -> DType:
         return signature.reads(self.name, "N")
 
@@ -81,8 +69,6 @@ class RowBroadcast(Node):
     def visit(self, ctx: Context, pending: dict[int, Pending]) -> TensorSSA:
         return pending[ctx.subtile].load()
 
-    ### END SOLUTION
-
 
 @dataclass(frozen=True)
 class ColBroadcast(Node):
@@ -90,8 +76,6 @@ class ColBroadcast(Node):
 
     name: str
 
-    # `deduce`, `begin` and `visit`: one load serves every subtile. About 7 lines.
-    ### BEGIN SOLUTION
     def deduce(self, signature: Signature) -> DType:
         return signature.reads(self.name, "M")
 
@@ -101,8 +85,6 @@ class ColBroadcast(Node):
 
     def visit(self, ctx: Context, column: Pending) -> TensorSSA:
         return column.load()
-
-    ### END SOLUTION
 
 
 @dataclass(frozen=True)
@@ -119,7 +101,4 @@ class ScalarBroadcast(Node):
         return scalar[0] if isinstance(scalar, cute.Tensor) else Float32(scalar)
 
     def visit(self, ctx: Context, scalar: Any) -> TensorSSA:
-        # A whole fragment of `scalar`, in its own type. 1 line.
-        ### BEGIN SOLUTION
         return cute.full(ctx.shape, scalar, scalar.dtype)
-        ### END SOLUTION

@@ -19,8 +19,6 @@ class AuxStore(Node):
 
     name: str
 
-    # `deduce` and `visit`. About 6 lines.
-    ### BEGIN SOLUTION
     def deduce(self, signature: Signature, x: DType) -> DType:
         signature.writes(self.name, "MN")
         return x
@@ -28,8 +26,6 @@ class AuxStore(Node):
     def visit(self, ctx: Context, state: None, x: TensorSSA) -> TensorSSA:
         ctx.store(ctx.arguments[self.name], x)
         return x
-
-    ### END SOLUTION
 
 
 @dataclass(frozen=True)
@@ -53,11 +49,8 @@ class _Reduction(Node):
 
     def _terms(self, ctx: Context, x: TensorSSA) -> TensorSSA:
         """What this fragment contributes, in FP32."""
-        # Widen `x`, apply `self.of` if there is one, and make the padding harmless. About 3 lines.
-        ### BEGIN SOLUTION
         terms = self.of(x.to(Float32)) if self.of else x.to(Float32)
         return cute.where(ctx.inside(), terms, self.op.identity)
-        ### END SOLUTION
 
     def _target(self, ctx: Context, stride: tuple[int, int]) -> cute.Tensor:
         layout = cute.make_layout(ctx.problem, stride=stride)
@@ -74,10 +67,8 @@ class RowReduction(_Reduction):
         return x
 
     def reduce(self, ctx: Context, partials: list[TensorSSA]) -> None:
-        # The next subtile has other columns, so hand this one's results over now. 1 line.
-        ### BEGIN SOLUTION
+        # The next subtile has other columns, so hand this one's results over now.
         ctx.combine(self._target(ctx, (0, 1)), self.op, partials.pop())
-        ### END SOLUTION
 
 
 class ColReduction(_Reduction):
@@ -85,8 +76,6 @@ class ColReduction(_Reduction):
 
     extent = "M"
 
-    # `visit` keeps one running result for each row, and `end` hands them over. About 6 lines.
-    ### BEGIN SOLUTION
     def visit(self, ctx: Context, running: list[TensorSSA], x: TensorSSA) -> TensorSSA:
         partial = self._terms(ctx, x).reduce(self.op.kind, self.op.identity, (None, 1))
         running.append(self.op.merge(running.pop(), partial) if running else partial)
@@ -95,16 +84,12 @@ class ColReduction(_Reduction):
     def end(self, ctx: Context, running: list[TensorSSA]) -> None:
         ctx.combine(self._target(ctx, (1, 0)), self.op, running.pop())
 
-    ### END SOLUTION
-
 
 class ScalarReduction(_Reduction):
     """Reduces the matrix to one number."""
 
     extent = ""
 
-    # `visit` and `end`, with one running number. About 6 lines.
-    ### BEGIN SOLUTION
     def visit(self, ctx: Context, running: list[Float32], x: TensorSSA) -> TensorSSA:
         so_far = running.pop() if running else self.op.identity
         running.append(Float32(self._terms(ctx, x).reduce(self.op.kind, so_far, 0)))
@@ -112,5 +97,3 @@ class ScalarReduction(_Reduction):
 
     def end(self, ctx: Context, running: list[Float32]) -> None:
         ctx.combine(self._target(ctx, (0, 0)), self.op, running.pop())
-
-    ### END SOLUTION

@@ -16,9 +16,6 @@ Step = tuple[Node, tuple[int, ...]]
 def topological_order(root: Node) -> list[Step]:
     """Each distinct subtree of `root` as one step: children first, left to right."""
     steps: list[Step] = []
-    # Fill `steps`. A `Tree` has an `op` and `children`; any other node is its own operation and
-    # has no inputs. Equal subtrees compare equal, and can be dictionary keys. About 11 lines.
-    ### BEGIN SOLUTION
     positions: dict[Node, int] = {}
 
     def place(node: Node) -> int:
@@ -30,7 +27,6 @@ def topological_order(root: Node) -> list[Step]:
         return positions[node]
 
     place(root)
-    ### END SOLUTION
     return steps
 
 
@@ -74,13 +70,10 @@ class Tree(Node):
             op.previsit(ctx, state)
 
     def visit(self, ctx: Context, states: list[Any]) -> TensorSSA:
-        # Evaluate each step once, with `visit(op, ctx, state, inputs)`. About 4 lines.
-        ### BEGIN SOLUTION
         results: list[TensorSSA] = []
         for (op, inputs), state in zip(self._steps, states, strict=True):
             results.append(visit(op, ctx, state, [results[i] for i in inputs]))
         return results[-1]
-        ### END SOLUTION
 
     def reduce(self, ctx: Context, states: list[Any]) -> None:
         for (op, _), state in zip(self._steps, states, strict=True):

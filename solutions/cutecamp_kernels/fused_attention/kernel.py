@@ -32,10 +32,6 @@ def attend(
     """
     softmax = OnlineSoftmax.create(consumer.config)
     scores, weights, out = consumer.registers()
-    # Weigh the first block. Then, in each turn, issue the next block's scores and this block's
-    # output, and do the softmax while the output is in flight. Finish the last block.
-    # About 30 lines.
-    ### BEGIN SOLUTION
     # The first block has no product to hide behind.
     k_ring.consumer_wait(step)
     consumer.issue_scores(scores, step)
@@ -72,7 +68,6 @@ def attend(
     warpgroup.wait_group(0)
     v_ring.consumer_release(step)
     softmax.normalize(out)
-    ### END SOLUTION
     return out
 
 

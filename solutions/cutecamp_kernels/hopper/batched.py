@@ -28,11 +28,8 @@ from cutecamp_kernels.launch import CompiledEntry, TensorType
 
 CONFIG = GemmConfig()
 
-# TREE = relu(acc + bias). About 2 lines.
-### BEGIN SOLUTION
 BIASED = evt.Tree(evt.Compute(operator.add), evt.AccFetch(), evt.RowBroadcast("bias"))
 TREE = evt.Tree(evt.Compute(evt.relu), BIASED)
-### END SOLUTION
 
 
 @dataclass(frozen=True)
@@ -50,14 +47,11 @@ class BatchedMainloop:
         return self.inner.allocate(smem)  # type: ignore[no-any-return]
 
     def load(self, storage: MainloopStorage, work: Work, step: Int32) -> Int32:
-        # Find the tile's problem, and load with a mainloop that sees only that one. About 5 lines.
-        ### BEGIN SOLUTION
         batch, tile = work.m // self.tiles_m, work._replace(m=work.m % self.tiles_m)
         a, b = (
             replace(x, tensor=x.tensor[None, None, batch]) for x in (self.inner.a, self.inner.b)
         )
         return replace(self.inner, a=a, b=b).load(storage, tile, step)
-        ### END SOLUTION
 
     def load_tail(self, storage: MainloopStorage, step: Int32) -> None:
         self.inner.load_tail(storage, step)
@@ -80,14 +74,11 @@ class BatchedEpilogue:
         return self.inner.allocate(smem)
 
     def store(self, sD: cute.Tensor, acc: cute.Tensor, work: Work, consumer: Int32) -> None:
-        # Find the tile's problem, apply the tree with its bias, and store. About 6 lines.
-        ### BEGIN SOLUTION
         batch, tile = work.m // self.tiles_m, work._replace(m=work.m % self.tiles_m)
         mD = self.inner.mD[None, None, batch]
         corner = tile.m * CONFIG.tile_m + consumer * WGMMA_M, tile.n * CONFIG.tile_n
         apply_tree(TREE, {"bias": self.mBias[batch, None]}, acc, self.tiled_mma, corner, mD.shape)
         replace(self.inner, mD=mD).store(sD, acc, tile, consumer)
-        ### END SOLUTION
 
     def store_tail(self) -> None:
         self.inner.store_tail()
@@ -103,8 +94,6 @@ def gemm(
     mCounters: cute.Tensor,
     stream: CUstream,
 ) -> None:
-    # Create the parts, and hand them to `stream_k.launch`. About 12 lines.
-    ### BEGIN SOLUTION
     (batches, m, n), k = mD.shape, mA.shape[2]
     # A cluster shares its tile of B, so it must not straddle two problems.
     tiles_m = Int32(cute.ceil_div(m, CONFIG.tile_m * CONFIG.cluster_m) * CONFIG.cluster_m)
@@ -116,7 +105,6 @@ def gemm(
     mainloop = BatchedMainloop(plain, tiles_m)
     epilogue = BatchedEpilogue(staging, tiles_m, mBias, plain.tiled_mma)
     stream_k.launch(mainloop, epilogue, workspace, stream, scheduler)
-    ### END SOLUTION
 
 
 def batch_last(mX: cute.Tensor) -> cute.Tensor:
@@ -130,20 +118,14 @@ def batched_gemm(a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor, out: torc
     Raises:
         ValueError: the tensors break a rule of `can_implement`.
     """
-    # Refuse bad input, and then launch `compiled(...)` with a workspace. About 4 lines.
-    ### BEGIN SOLUTION
     can_implement(a, b, bias, out)
     with torch.cuda.device(a.device):
         # A workspace for each call: calls on two streams may overlap, and PyTorch recycles it.
         compiled(a.device, a.dtype)(a, b, bias, out, *new_workspace(CONFIG))
-    ### END SOLUTION
 
 
 @cache
 def compiled(device: torch.device, dtype: torch.dtype) -> CompiledEntry:
     """`gemm`, for all sizes. `device` is in the key because a kernel is loaded on one GPU."""
-    # About 2 lines.
-    ### BEGIN SOLUTION
     matrices, vectors = TensorType(dtype, 3, 2, 16), TensorType(dtype, 2, 1, 16)
     return CompiledEntry(gemm, [matrices, matrices, vectors, matrices, *WORKSPACE_TYPES])
-    ### END SOLUTION

@@ -63,8 +63,6 @@ class PromotingMainloop(Mainloop):
         tCrA = mma.make_fragment_A(group_mma.partition_A(sA))  # (MMA, 1, k32, stage)
         tCrB = mma.make_fragment_B(group_mma.partition_B(sB))  # (MMA, 1, k32, part, stage)
 
-        # Make the accumulators, and sum the tile's K blocks into `total`. About 25 lines.
-        ### BEGIN SOLUTION
         total_shape = self.tiled_mma.partition_shape_C((WGMMA_M, config.tile_n))
         total = cute.make_rmem_tensor(total_shape, Float32)
         part_shape = mma.partition_shape_C((WGMMA_M, part_n))
@@ -92,7 +90,6 @@ class PromotingMainloop(Mainloop):
                 for i in cutlass.range_constexpr(cute.size(part_shape)):
                     parts[i, part] += scale * partials[part][i]
             step += 1
-        ### END SOLUTION
         return total, step
 
 
@@ -109,15 +106,12 @@ def create_mainloop(
         raise ValueError("A and B must be FP8 and K-major")
     if config.tile_n % part_n:
         raise ValueError(f"tile_n must be a multiple of {part_n}, not {config.tile_n}")
-    # Day 6's operands, and a narrower WGMMA. About 6 lines.
-    ### BEGIN SOLUTION
     plain = Mainloop.create(config, mA, mB)
     types, k_major = (mA.element_type, mB.element_type), OperandMajorMode.K
     part_mma = sm90.make_trivial_tiled_mma(
         *types, k_major, k_major, Float32, (1, 1, 1), tiler_mn=(WGMMA_M, part_n)
     )
     return PromotingMainloop(config, plain.a, plain.b, plain.tiled_mma, part_mma, mScaleA, mScaleB)
-    ### END SOLUTION
 
 
 @cute.jit

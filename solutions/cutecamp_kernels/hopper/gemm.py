@@ -24,8 +24,6 @@ def gemm_kernel(
     sD = epilogue.allocate(smem)
     storage = mainloop.allocate(smem)
 
-    # Warps 0 to 3 are the producer warpgroup; the rest are consumers. About 20 lines.
-    ### BEGIN SOLUTION
     step = Int32(0)
     work = scheduler.first_work(block)
     if warp < 4:
@@ -44,7 +42,6 @@ def gemm_kernel(
             epilogue.store(sD, acc, work, consumer)
             work = scheduler.next_work(work, block)
         epilogue.store_tail()
-    ### END SOLUTION
 
 
 @cute.jit
@@ -55,8 +52,6 @@ def gemm(
     stream: CUstream,
     config: Constexpr[GemmConfig] = CONFIG,
 ) -> None:
-    # Create the three parts and launch the kernel. About 12 lines.
-    ### BEGIN SOLUTION
     problem = (mD.shape[0], mD.shape[1], mA.shape[1])
     scheduler = PersistentScheduler.create(config, problem, sm_count())
     mainloop = Mainloop.create(config, mA, mB)
@@ -68,4 +63,3 @@ def gemm(
         min_blocks_per_mp=1,
         stream=stream,
     )
-    ### END SOLUTION

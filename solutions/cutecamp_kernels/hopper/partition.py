@@ -33,29 +33,22 @@ class Partition:
 
     def start(self, worker: Int32) -> Int32:
         """The first iteration of a worker's share. For `workers`, the number of iterations."""
-        # Shares differ by at most one iteration, and the longer ones come first. About 3 lines.
-        ### BEGIN SOLUTION
+        # Shares differ by at most one iteration, and the longer ones come first.
         total = self.streamed * self.k_blocks
         short, longer = total // self.workers, total % self.workers
         return worker * short + cute.math.min(worker, longer)
-        ### END SOLUTION
 
     def owner(self, iteration: Int32) -> Int32:
         """The worker whose share holds this iteration."""
-        # Undo `start`, with no loop. About 5 lines.
-        ### BEGIN SOLUTION
         total = self.streamed * self.k_blocks
         short, longer = total // self.workers, total % self.workers
         among_longer = iteration // (short + 1)
         among_shorter = (iteration - longer) // short
         return Int32(cutlass.select_(among_longer < longer, among_longer, among_shorter))
-        ### END SOLUTION
 
     @cute.jit
     def piece(self, worker: Int32, number: Int32) -> Piece:
         """A worker's pieces, counted from 0: its share, last tile first, and then whole tiles."""
-        # About 11 lines.
-        ### BEGIN SOLUTION
         begin, end = self.start(worker), self.start(worker + 1)
         past = (end + self.k_blocks - 1) // self.k_blocks
         touched = past - begin // self.k_blocks
@@ -67,4 +60,3 @@ class Partition:
             k_begin = cute.math.max(begin - tile * self.k_blocks, Int32(0))
             k_end = cute.math.min(end - tile * self.k_blocks, self.k_blocks)
         return Piece(tile < self.tiles, tile, k_begin, k_end)
-        ### END SOLUTION

@@ -25,17 +25,11 @@ class OrderedBarrier:
 
     def wait(self, turn: Int32) -> None:
         """Return once turn `turn - 1` is over. Turn 0 does not wait."""
-        # 1 line.
-        ### BEGIN SOLUTION
         cute.arch.mbarrier_wait(self.barriers + turn % 2, (turn + 3) // 2 % 2)
-        ### END SOLUTION
 
     def arrive(self, turn: Int32) -> None:
         """End this turn."""
-        # 1 line.
-        ### BEGIN SOLUTION
         cute.arch.mbarrier_arrive(self.barriers + (turn + 1) % 2)
-        ### END SOLUTION
 
 
 @cute.kernel
@@ -65,9 +59,6 @@ def ping_pong_kernel(
             mainloop.load_tail(storage, step)
     else:
         cute.arch.setmaxregister_increase(232)
-        # Take every other tile of the block's: multiply it in turn, then store it in turn.
-        # About 14 lines.
-        ### BEGIN SOLUTION
         turn = warp // 4 - 1
         if turn == 1:
             work = scheduler.next_work(work, block)
@@ -85,7 +76,6 @@ def ping_pong_kernel(
 
             work = scheduler.next_work(scheduler.next_work(work, block), block)
             turn += 2
-        ### END SOLUTION
 
 
 @cute.jit

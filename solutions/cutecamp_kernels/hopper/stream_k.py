@@ -29,9 +29,6 @@ CONFIG = GemmConfig()
 def fix_up(meeting: Meeting, acc: cute.Tensor) -> Boolean:
     """For a split tile. True for the last peer to arrive, whose `acc` then holds the whole sum."""
     first, last, own = meeting.peers
-    # Save and arrive. If everyone else came before: sum in a fixed order, and leave the counter
-    # at zero. About 10 lines.
-    ### BEGIN SOLUTION
     others = last - first
     # The sum runs from worker `last` down. If that worker comes last too, which is usual, its
     # partial can stay in registers.
@@ -50,7 +47,6 @@ def fix_up(meeting: Meeting, acc: cute.Tensor) -> Boolean:
             meeting.add(acc, last - 1 - back)
         meeting.count(-counted)
     return arrived == others
-    ### END SOLUTION
 
 
 @cute.kernel
@@ -77,14 +73,11 @@ def stream_k_kernel(scheduler: Any, mainloop: Any, epilogue: Any, workspace: Wor
         while work.valid:
             acc, step = mainloop.mma(storage, work, step, consumer)
             peers = scheduler.peers(work, block)
-            # Fix up a tile that is split. Store a tile whose sum is complete. About 5 lines.
-            ### BEGIN SOLUTION
             complete = peers.first == peers.last
             if not complete:
                 complete = fix_up(workspace.meeting(sCount, peers, consumer), acc)
             if complete:
                 epilogue.store(sD, acc, work, consumer)
-            ### END SOLUTION
             work = scheduler.next_work(work, block)
         epilogue.store_tail()
 

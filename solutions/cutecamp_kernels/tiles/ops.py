@@ -32,13 +32,10 @@ def load_async(tile: SharedTile, matrix: TiledMatrix, place: Place, arrived: cut
 
     It does not arrive: whoever owns the barrier does, once, after all the loads of a phase.
     """
-    # About 4 lines.
-    ### BEGIN SOLUTION
     here, there = tma_views(matrix, place, tile)
     with cute.arch.elect_one():
         cute.arch.mbarrier_expect_tx(arrived, matrix.tile_bytes)
     cute.copy(matrix.atom, there, here, tma_bar_ptr=arrived)
-    ### END SOLUTION
 
 
 def mma_ABt(acc: RegisterTile, a: SharedTile, b: SharedTile) -> None:
@@ -49,9 +46,6 @@ def mma_ABt(acc: RegisterTile, a: SharedTile, b: SharedTile) -> None:
         raise ValueError(f"{a.shape} times the transpose of {b.shape} does not give {acc.shape}")
     if dtype not in (cutlass.Float16, cutlass.BFloat16) or b.tensor.element_type is not dtype:
         raise ValueError("`mma_ABt` needs two tiles of FP16, or two of BF16")
-    # Derive the WGMMA from the tiles' types. Fence, issue one for every 16 of K, and commit.
-    # About 13 lines.
-    ### BEGIN SOLUTION
     major = OperandMajorMode.K
     op = warpgroup.MmaF16BF16Op(
         dtype, Float32, (m, n, 16), warpgroup.OperandSource.SMEM, major, major
@@ -65,7 +59,6 @@ def mma_ABt(acc: RegisterTile, a: SharedTile, b: SharedTile) -> None:
     for k16 in range(k // 16):
         cute.gemm(mma, tCrC, tCrA[None, None, k16], tCrB[None, None, k16], tCrC)
     warpgroup.commit_group()
-    ### END SOLUTION
 
 
 def mma_wait() -> None:
@@ -76,22 +69,17 @@ def mma_wait() -> None:
 @cute.jit
 def store_async(matrix: TiledMatrix, place: Place, tile: SharedTile) -> None:
     """Start to store a tile that this warpgroup has just written. All its threads call this."""
-    # Every thread's writes must reach TMA before the warpgroup's first warp starts it.
-    # About 6 lines.
-    ### BEGIN SOLUTION
     here, there = tma_views(matrix, place, tile)
+    # Every thread's writes must reach TMA before the warpgroup's first warp starts it.
     cute.arch.fence_proxy("async.shared", space="cta")
     sync_warpgroup()
     if cute.arch.make_warp_uniform(cute.arch.warp_idx()) % 4 == 0:
         cute.copy(matrix.atom, here, there)
         cute.arch.cp_async_bulk_commit_group()
-    ### END SOLUTION
 
 
 def store_wait() -> None:
     """After this any thread of the warpgroup may overwrite the tiles that it has stored."""
-    # Every thread may wait, but the wait holds only the one that stored. 2 lines.
-    ### BEGIN SOLUTION
+    # Every thread may wait, but the wait holds only the one that stored.
     cute.arch.cp_async_bulk_wait_group(0, read=True)
     sync_warpgroup()
-    ### END SOLUTION

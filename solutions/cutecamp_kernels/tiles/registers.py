@@ -34,13 +34,10 @@ class RegisterTile:
         """A view of this thread's elements of `tensor`, in the shape and order of `values`."""
         if (found := cute.product_each(tensor.shape)) != self.shape:
             raise ValueError(f"A register tile of {self.shape} does not match a tensor of {found}")
-        # Compose `tensor` with the accumulator's TV layout, and take one thread. About 4 lines.
-        ### BEGIN SOLUTION
         layout_tv = cute.make_layout(
             ((4, 8, 4), self.values.shape), stride=((2 * ROWS, 1, 16), (ROWS, 8, 8 * ROWS))
         )
         return cute.composition(tensor, layout_tv)[self.thread, (None, None, None)]
-        ### END SOLUTION
 
     def load(self, source: cute.Tensor) -> None:
         self.values.store(self.owned(source).load().to(Float32))
@@ -59,11 +56,8 @@ class RegisterTile:
             or not 0 <= index * count < self.shape[1]
         ):
             raise ValueError(f"A tile of {self.shape} has no strip {index} of {count} columns")
-        # No value moves. About 2 lines.
-        ### BEGIN SOLUTION
         strip = cute.local_tile(self.values, (2, 2, count // 8), (0, 0, index))
         return RegisterTile(strip, self.thread)
-        ### END SOLUTION
 
     def map(
         self, function: Callable[..., cute.TensorSSA], *others: "RegisterTile"
@@ -79,8 +73,6 @@ class RegisterTile:
 
     def row_partials(self, combine: Combine) -> tuple[Float32, Float32]:
         """For each of this thread's two rows, upper first: its own values, folded into one."""
-        # About 7 lines, with Python's own loops: they unroll.
-        ### BEGIN SOLUTION
         partials = []
         for row in range(2):
             own = self.values[None, row, None]
@@ -89,17 +81,13 @@ class RegisterTile:
                 partial = combine(partial, own[i])
             partials.append(partial)
         return partials[0], partials[1]
-        ### END SOLUTION
 
     def spread(self, upper: Float32, lower: Float32) -> "RegisterTile":
         """A new tile of this shape, which has one value all along each of this thread's rows."""
-        # About 4 lines.
-        ### BEGIN SOLUTION
         result = RegisterTile.zeros(self.shape[1], self.thread)
         for row, value in enumerate((upper, lower)):
             result.values[None, row, None].fill(value)
         return result
-        ### END SOLUTION
 
     def row_reduce(self, combine: Combine) -> "RegisterTile":
         """A new tile, in which every element is the fold of its whole row."""

@@ -18,14 +18,11 @@ def tile_layout(shape: Shape, dtype: type[cutlass.Numeric]) -> cute.ComposedLayo
             f"A shared tile needs a multiple of 8 rows, each a multiple of 32 bytes. "
             f"This one has {rows} rows of {row_bytes} bytes."
         )
-    # Choose the width of a panel, then its swizzle and the layout of the panels. About 6 lines.
-    ### BEGIN SOLUTION
     panel_bytes = next(width for width in (128, 64, 32) if row_bytes % width == 0)
     swizzle = cute.make_swizzle({128: 3, 64: 2, 32: 1}[panel_bytes], 4, 3)
     width = panel_bytes * 8 // dtype.width
     panels = cute.make_layout((rows, (width, columns // width)), stride=(width, (1, rows * width)))
     return cute.make_composed_layout(swizzle, 0, panels)
-    ### END SOLUTION
 
 
 @dataclass(frozen=True)
@@ -50,7 +47,4 @@ class SharedTile:
             )
         if isinstance(index, int) and not 0 <= index < self.shape[0] // count:
             raise ValueError(f"A tile of {self.shape} has no strip {index} of {count} rows")
-        # One line.
-        ### BEGIN SOLUTION
         return SharedTile(cute.local_tile(self.tensor, (count, self.shape[1]), (index, 0)))
-        ### END SOLUTION

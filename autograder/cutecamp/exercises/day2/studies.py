@@ -9,10 +9,9 @@ import torch
 from cuda.bindings.driver import CUstream
 from cutlass import Constexpr
 
-from answers.day2 import gemm_tma_wgmma, tma_copy
+from answers.day2 import gemm_cp_async, gemm_mma, gemm_tma_wgmma, tma_copy
 from cutecamp.worker.tasks import baselines
 from cutecamp.worker.tasks.timer import Contenders, median_seconds
-from cutecamp_kernels.ampere import gemm_cp_async, gemm_mma
 from cutecamp_kernels.launch import CompiledEntry, TensorType
 
 MATRIX = TensorType(torch.float16, 2, 1, 16)

@@ -12,13 +12,13 @@ from cutlass.cute.nvgpu import warp
 from cutlass.cute.runtime import from_dlpack
 
 from answers.day1.warp_matmul import warp_matmul
+from answers.day2.gemm_mma import gemm
 from cutecamp.errors import Failure
 from cutecamp.worker import job
 from cutecamp.worker.tasks import baselines
 from cutecamp.worker.tasks.timer import median_seconds
 from cutecamp_kernels.ampere import probes
 from cutecamp_kernels.ampere.config import GemmConfig
-from cutecamp_kernels.ampere.gemm_mma import gemm
 from cutecamp_kernels.launch import CompiledEntry, TensorType
 from cutecamp_tools.models import ownership
 

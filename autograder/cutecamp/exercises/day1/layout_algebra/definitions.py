@@ -77,7 +77,7 @@ EXERCISES = [
         title="Coalesce",
         lab=LAB,
         language="python",
-        solution="cutecamp_tools.algebra.coalesce",
+        solution="answers.day1.layout_coalesce",
         defines=("coalesce",),
         checks=(
             AlgebraCheck(
@@ -93,7 +93,7 @@ EXERCISES = [
         title="Complement",
         lab=LAB,
         language="python",
-        solution="cutecamp_tools.algebra.complement",
+        solution="answers.day1.layout_complement",
         defines=("complement",),
         checks=(
             AlgebraCheck(
@@ -109,7 +109,7 @@ EXERCISES = [
         title="Composition",
         lab=LAB,
         language="python",
-        solution="cutecamp_tools.algebra.composition",
+        solution="answers.day1.layout_composition",
         defines=("composition",),
         checks=(
             AlgebraCheck(

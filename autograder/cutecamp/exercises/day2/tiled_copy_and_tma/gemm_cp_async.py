@@ -11,12 +11,12 @@ EXERCISE = Exercise(
     title="The second rung: a multistage `cp.async` GEMM",
     lab="2.2-tiled-copy-and-tma",
     language="cute",
-    solution="cutecamp_kernels.ampere.gemm_cp_async",
+    solution="answers.day2.gemm_cp_async",
     defines=("gemm",),
     forbidden=(
         "cutecamp_kernels.evt",
         "cutecamp_kernels.hopper",
-        "cutecamp_kernels.ampere.gemm_cp_async",
+        "cutecamp_kernels.ampere.mainloop",
     ),
     checks=(
         KernelCheck(

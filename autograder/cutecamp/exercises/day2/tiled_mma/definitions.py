@@ -162,13 +162,13 @@ EXERCISES = [
         title="The first rung: a GEMM through shared memory",
         lab=LAB,
         language="cute",
-        solution="cutecamp_kernels.ampere.gemm_mma",
+        solution="answers.day2.gemm_mma",
         defines=("gemm",),
         forbidden=(
             "cutecamp_kernels.evt",
             "cutecamp_kernels.hopper",
             "cutecamp_kernels.ampere.gemm_mma",
-            "cutecamp_kernels.ampere.gemm_cp_async",
+            "cutecamp_kernels.ampere.mainloop",
         ),
         checks=(
             KernelCheck(

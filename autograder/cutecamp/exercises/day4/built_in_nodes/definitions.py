@@ -172,7 +172,7 @@ EXERCISES = [
         title="ReLU, GELU and SiLU",
         lab=LAB,
         language="cute",
-        solution="cutecamp_kernels.evt.activations",
+        solution="answers.day4.activations",
         defines=("relu", "gelu_tanh", "silu"),
         forbidden=finished("relu", "gelu_tanh", "silu", modules=("activations",)),
         checks=(
@@ -188,7 +188,7 @@ EXERCISES = [
         title="The load nodes",
         lab=LAB,
         language="cute",
-        solution="cutecamp_kernels.evt.loads",
+        solution="answers.day4.load_nodes",
         defines=LOADS,
         forbidden=finished(*LOADS, modules=("loads",)),
         checks=(

@@ -173,7 +173,7 @@ EXERCISES = [
         title="Aux store and reductions",
         lab=LAB,
         language="cute",
-        solution="cutecamp_kernels.evt.stores",
+        solution="answers.day4.store_nodes",
         defines=STORES,
         forbidden=finished(*STORES, modules=("stores",)),
         checks=(
@@ -197,7 +197,7 @@ EXERCISES = [
         title="Shared subtrees",
         lab=LAB,
         language="cute",
-        solution="cutecamp_kernels.evt.tree",
+        solution="answers.day4.shared_subtrees",
         defines=("Tree",),
         forbidden=finished("Tree", modules=("tree",)),
         checks=(

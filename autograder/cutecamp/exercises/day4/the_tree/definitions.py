@@ -212,7 +212,7 @@ EXERCISES = [
         title="Type deduction",
         lab=LAB,
         language="cute",
-        solution="cutecamp_kernels.evt.compute",
+        solution="answers.day4.type_deduction",
         defines=("Compute",),
         forbidden=finished("Compute", modules=("compute",)),
         checks=(

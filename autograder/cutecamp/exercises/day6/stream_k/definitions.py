@@ -113,7 +113,7 @@ EXERCISES = [
         title="Partition the work",
         lab=LAB,
         language="cute",
-        solution="cutecamp_kernels.hopper.partition",
+        solution="answers.day6.stream_k_partition",
         defines=("Partition",),
         forbidden=(
             "cutecamp_kernels.hopper.partition",
@@ -181,7 +181,7 @@ EXERCISES = [
         title="The Stream-K GEMM",
         lab=LAB,
         language="cute",
-        solution="cutecamp_kernels.hopper.stream_k",
+        solution="answers.day6.gemm_stream_k",
         defines=("gemm",),
         forbidden=FINISHED_KERNELS,
         checks=(

@@ -106,7 +106,7 @@ def exercise(lab: str) -> Exercise:
         title="The final: a fused, batched GEMM",
         lab=lab,
         language="cute",
-        solution="cutecamp_kernels.hopper.batched",
+        solution="answers.day6.gemm_final",
         defines=("gemm", "batched_gemm"),
         checks=(
             HostCheck(

@@ -5,10 +5,10 @@ from typing import Any
 
 import torch
 
+from answers.day7.triton_grouped import grouped_gemm
 from cutecamp.exercises.day7.fp8_and_grouped.experts import TIMED_SIZES
 from cutecamp.exercises.day7.fp8_and_grouped.tasks import addmm_loop
 from cutecamp.worker.tasks.timer import Contenders, median_seconds
-from cutecamp_kernels.triton_grouped import grouped_gemm
 
 SIDE = 1024
 GROWTH = (0.125, 1, 4, 16)

@@ -7,13 +7,12 @@ from typing import Any
 import torch
 
 from answers.day6 import triton_persistent
-from answers.day7 import tile_head_norm
+from answers.day7 import tile_gemm, tile_head_norm
 from cutecamp.worker import job
 from cutecamp.worker.tasks import baselines
 from cutecamp.worker.tasks.timer import median_seconds
 from cutecamp_kernels.hopper import gemm as by_hand
 from cutecamp_kernels.launch import CompiledEntry, TensorType
-from cutecamp_kernels.tiles import gemm as on_tiles
 from cutecamp_kernels.tiles import one_buffer, ops
 
 SHAPES = ((4096, 4096, 4096), (8192, 8192, 512))
@@ -29,7 +28,7 @@ def compare() -> dict[str, Any]:
             CompiledEntry(entry, MATRICES)
             for entry in (
                 partial(one_buffer.gemm, ops),
-                on_tiles.gemm,
+                tile_gemm.gemm,
                 by_hand.gemm,
                 tile_head_norm.head_norm,
             )

@@ -1,0 +1,95 @@
+"""O = softmax(Q·Kᵀ / √head size)·V, with each softmax hidden behind WGMMAs."""
+
+import cutlass
+import cutlass.cute as cute
+from cuda.bindings.driver import CUstream
+from cutlass import Constexpr, Int32, Uint32
+from cutlass.cute.nvgpu import warpgroup
+
+from cutecamp_kernels.fused_attention.config import AttentionConfig
+from cutecamp_kernels.fused_attention.consumer import Consumer, Turns
+from cutecamp_kernels.fused_attention.roles import launch
+from cutecamp_kernels.fused_attention.softmax import OnlineSoftmax
+from cutecamp_kernels.hopper.pipeline import TmaPipeline
+
+PLAIN = AttentionConfig()
+CAUSAL = AttentionConfig(causal=True)
+
+
+@cute.jit
+def attend(
+    consumer: Consumer,
+    k_ring: TmaPipeline,
+    v_ring: TmaPipeline,
+    turns: Turns,
+    step: Uint32,
+    blocks: Int32,
+) -> cute.Tensor:
+    """One warpgroup's 64 rows of the output, in FP32.
+
+    The tile's `blocks` blocks of keys, at least one, are steps `step`, `step + 1`, … of both rings.
+    Only the first needs the mask.
+    """
+    softmax = OnlineSoftmax.create(consumer.config)
+    scores, weights, out = consumer.registers()
+    # Weigh the first block. Then, in each turn, issue the next block's scores and this block's
+    # output, and do the softmax while the output is in flight. Finish the last block.
+    # About 30 lines.
+    ### BEGIN SOLUTION
+    # The first block has no product to hide behind.
+    k_ring.consumer_wait(step)
+    consumer.issue_scores(scores, step)
+    warpgroup.wait_group(0)
+    k_ring.consumer_release(step)
+    consumer.mask(scores)
+    softmax.update(scores)
+    consumer.convert(scores, weights)
+
+    for _ in cutlass.range(blocks - 1, unroll=1):
+        # Our turn: queue both products, and hand the tensor cores on without waiting for either.
+        k_ring.consumer_wait(step + 1)
+        turns.wait()
+        consumer.issue_scores(scores, step + 1)
+        v_ring.consumer_wait(step)
+        consumer.issue_output(out, weights, step)
+        turns.arrive()
+
+        # Groups finish in order, so the scores are ready while the output is still in flight.
+        warpgroup.wait_group(1 if consumer.config.overlap else 0)
+        k_ring.consumer_release(step + 1)
+        softmax.update(scores)
+
+        # Until the output is done, its WGMMAs write `out` and read `weights`.
+        warpgroup.wait_group(0)
+        v_ring.consumer_release(step)
+        softmax.rescale(out)
+        consumer.convert(scores, weights)
+        step += 1
+
+    # The last block's weights have yet to meet their values.
+    v_ring.consumer_wait(step)
+    consumer.issue_output(out, weights, step)
+    warpgroup.wait_group(0)
+    v_ring.consumer_release(step)
+    softmax.normalize(out)
+    ### END SOLUTION
+    return out
+
+
+@cute.jit
+def attention(
+    mQ: cute.Tensor,  # (batch, heads, queries, head size)
+    mK: cute.Tensor,  # (batch, heads, keys, head size)
+    mV: cute.Tensor,  # as mK
+    mO: cute.Tensor,  # as mQ
+    stream: CUstream,
+    config: Constexpr[AttentionConfig] = PLAIN,
+) -> None:
+    launch(attend, config, mQ, mK, mV, mO, stream)
+
+
+@cute.jit
+def causal_attention(
+    mQ: cute.Tensor, mK: cute.Tensor, mV: cute.Tensor, mO: cute.Tensor, stream: CUstream
+) -> None:
+    launch(attend, CAUSAL, mQ, mK, mV, mO, stream)
