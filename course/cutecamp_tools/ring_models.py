@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from cutecamp_tools.pipeline_checker import Kernel, arch, smem, tma, warpgroup
+from cutecamp_tools.pipeline_checker.arithmetic import RunTime
 from cutecamp_tools.pipeline_checker.smem import Buffers, Mbarrier
 
 A_BYTES, B_BYTES = 16384, 32768
@@ -32,7 +33,7 @@ def on_pipeline(
     def producer() -> None:
         for step in range(k_blocks):
             load(sA, sB, step, step % stages, ring.producer_acquire(step))
-        ring.producer_tail(k_blocks)
+        ring.producer_tail(RunTime(k_blocks))
 
     def consumer() -> None:
         for step in range(k_blocks):
@@ -43,7 +44,7 @@ def on_pipeline(
             if step:
                 ring.consumer_release(step - 1)
         warpgroup.wait_group(0)
-        ring.consumer_release(k_blocks - 1)
+        ring.consumer_release(RunTime(k_blocks - 1))
 
     names = [f"consumer {i}" for i in range(consumer_warps)] if consumer_warps > 1 else ["consumer"]
     roles = {"producer": producer} | dict.fromkeys(names, consumer)
@@ -80,7 +81,7 @@ class ConsumerSide:
         for k in range(k_blocks + self._stages):  # The last lap is the tail.
             lap, stage = divmod(k, self._stages)
             if lap:
-                arch.mbarrier_wait(self._empty + stage, (lap - 1) % 2)
+                arch.mbarrier_wait(self._empty + stage, (lap + 1) % 2)
             if k < k_blocks:
                 with arch.elect_one():
                     arch.mbarrier_arrive_and_expect_tx(self._full + stage, A_BYTES + B_BYTES)

@@ -4,6 +4,7 @@ import pytest
 
 from cutecamp_tools import record
 from cutecamp_tools.figures import rates
+from cutecamp_tools.figures.day2 import cp_async_figures
 from cutecamp_tools.models import cp_async_loop, mbarrier
 
 COMMIT, BARRIER = ("commit",), ("barrier",)
@@ -37,7 +38,7 @@ def test_each_race_is_found_even_with_no_latency(program, why):
     race = cp_async_loop.run(program, latency=0).race
     assert race.startswith(f"Step {len(program) - 1},")
     assert why in race
-    assert "A race" in cp_async_loop.draw(program).axes[0].get_title("left")
+    assert "A race" in cp_async_figures.draw(program).axes[0].get_title("left")
 
 
 def test_an_empty_group_counts():

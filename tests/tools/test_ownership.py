@@ -10,6 +10,7 @@ from cutecamp.exercises.day2.tiled_mma.definitions import work_examples
 from cutecamp_tools import record
 from cutecamp_tools.compilers import mma_puzzles
 from cutecamp_tools.compilers.mma_puzzles import tiled_mma
+from cutecamp_tools.figures.day1 import ownership_figures
 from cutecamp_tools.figures.day2 import tiled_mma_figures
 from cutecamp_tools.layouts import Layout
 from cutecamp_tools.models import ownership
@@ -120,14 +121,16 @@ def test_owners_leaves_out_what_lies_outside_the_tile():
 
 
 def test_a_figure_labels_each_element_where_it_lies():
-    figure = ownership.draw_tv(Layout((2, 3), (3, 1)), (3, 2), thread=1)
+    figure = ownership_figures.draw_tv(Layout((2, 3), (3, 1)), (3, 2), thread=1)
     labels = {text.get_text(): text.get_position() for text in figure.axes[0].texts}
     assert labels["T0\nV2"] == (0, 2)
     assert labels["T1\nV1"] == (1, 1)
 
 
 def test_a_copy_has_two_panels_only_if_its_sides_differ():
-    plain, shuffling = traced(lambda: [ownership.draw_copy(c) for c in (row_copy(), ldmatrix())])
+    plain, shuffling = traced(
+        lambda: [ownership_figures.draw_copy(c) for c in (row_copy(), ldmatrix())]
+    )
     assert (len(plain.axes), len(shuffling.axes)) == (1, 2)
 
 
@@ -151,8 +154,8 @@ def test_the_sliders_redraw_and_keep_the_thread_in_range():
         (lambda: ownership.of_mma(tiled_mma(SQUARE), "C", (48, 16)), "whole number"),
         (lambda: ownership.of_copy(atom()), "Expected a copy atom"),
         (lambda: ownership.of_copy(ldmatrix(), "ref"), "only a TiledCopy's"),
-        (lambda: ownership.draw_mma(atom(), thread=32), "from 0 to 31"),
-        (lambda: ownership.draw_tv(Layout((2, 2), (1, 2)), (512, 512)), "or fewer"),
+        (lambda: ownership_figures.draw_mma(atom(), thread=32), "from 0 to 31"),
+        (lambda: ownership_figures.draw_tv(Layout((2, 2), (1, 2)), (512, 512)), "or fewer"),
         (lambda: ownership.of_mma(atom(), "A").deal(np.zeros((8, 16))), r"\(16, 16\)"),
         (lambda: ownership.of_mma(atom(), "A").assemble(np.zeros((32, 4))), r"\(32, 8\)"),
         (lambda: mma_puzzles.draw("layout_z"), "no picture"),

@@ -13,6 +13,7 @@ from cutecamp.core.grading import grade
 from cutecamp.exercises.day2.tma_in_depth import tensor_maps
 from cutecamp.exercises.day2.tma_in_depth.examples import field_problems, layouts_for
 from cutecamp_tools import record
+from cutecamp_tools.figures.day2 import tma_figures
 from cutecamp_tools.figures.style import png
 from cutecamp_tools.models import tma
 
@@ -90,7 +91,7 @@ def test_the_model_fills_shared_memory_as_the_hardware_did():
         (lambda: tma.Descriptor(2, (8, 8), (16,), (8, 8), 3), "swizzle is one of"),
         (lambda: tma.sources(MATRIX, (0,)), "2 coordinates"),
         (lambda: tma.sources(tma.Descriptor(2, (8, 8), (16,), (8, 8), 64), (0, 0)), "its span"),
-        (lambda: tma.draw_load(tma.Descriptor(2, (8,), (), (8,)), (0,)), "two dimensions"),
+        (lambda: tma_figures.draw_load(tma.Descriptor(2, (8,), (), (8,)), (0,)), "two dimensions"),
     ],
 )
 def test_bad_input_is_named(call, message):
@@ -99,7 +100,7 @@ def test_bad_input_is_named(call, message):
 
 
 def test_the_picture_labels_chunks_where_they_land():
-    figure = tma.draw_load(MATRIX, (64, 16), mark=400)
+    figure = tma_figures.draw_load(MATRIX, (64, 16), mark=400)
     labels = np.reshape([text.get_text() for text in figure.axes[2].texts], (8, 8))
     assert list(labels[1]) == ["1b", "1a", "1d", "1c", "0", "1e", "0", "0"]
     assert (labels[4:] == "0").all()
@@ -107,7 +108,7 @@ def test_the_picture_labels_chunks_where_they_land():
 
 def test_a_huge_tensor_and_a_large_box_can_be_drawn():
     large = tma.Descriptor(2, (2**32, 10**6, 3), (2**33, 2**36), (256, 256, 1))
-    for figure in (tma.draw(large), tma.draw_load(large, (-8, 5, 2))):
+    for figure in (tma_figures.draw(large), tma_figures.draw_load(large, (-8, 5, 2))):
         assert png(figure).startswith(b"\x89PNG")
 
 

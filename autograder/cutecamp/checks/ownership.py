@@ -15,7 +15,7 @@ from cutecamp.core.exercise import Check, Kind
 from cutecamp.errors import Failure
 from cutecamp.worker.references import in_worker
 from cutecamp.worker.session import Session
-from cutecamp_tools.models import ownership
+from cutecamp_tools.figures.day1 import ownership_figures
 from cutecamp_tools.models.ownership import Ownership
 
 with in_worker():
@@ -67,7 +67,7 @@ class OwnershipCheck(Check):
                     message, thread = found
                     panels = {"yours": got, "right": right}
                     drawable = got.shape[0] * got.shape[1] <= MAX_DRAWN
-                    picture = partial(ownership.draw, panels, thread) if drawable else None
+                    picture = partial(ownership_figures.draw, panels, thread) if drawable else None
                     raise Failure(f"In {call}: {message}\n{puzzle.hint}", picture)
         return f"In all {len(puzzles)} cases, every thread holds what the DSL gives it."
 

@@ -8,6 +8,7 @@ from cutecamp.core.attempt import Attempt
 from cutecamp.core.exercise import Check, Kind
 from cutecamp.errors import Failure
 from cutecamp.worker.references import Task, address, in_worker
+from cutecamp.worker.session import Session
 from cutecamp_tools.pipeline_checker import explore
 from cutecamp_tools.pipeline_checker.report import Outcome
 from cutecamp_tools.pipeline_checker.tracing import Program
@@ -36,8 +37,7 @@ class Scenario:
     demand: Callable[[Program], str | None] | None = None
     """Given a protocol that is safe, may say what else is wrong with it."""
     model: Task | None = None
-    """If the answer is only a part. It is given the part and `arguments`, and
-    returns the `Kernel`."""
+    """If the answer is only a part: given the part and `arguments`, it returns the `Kernel`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,27 +47,47 @@ class ProtocolCheck(Check):
     """Smallest first: the first that fails is the one drawn."""
 
     def run(self, attempt: Attempt) -> str:
+        """A model in plain Python is graded as Python, and told if a kernel would differ."""
+        compiled = attempt.exercise.language == "cute"
         with attempt.session() as session:
             for scenario in self.scenarios:
-                written = ", ".join(f"{key}={value!r}" for key, value in scenario.arguments.items())
-                call = f"`{scenario.function}({written})`"
-                if scenario.model:
-                    inside = ", ".join(filter(None, (scenario.function, written)))
-                    call = f"`{address(scenario.model).rpartition(':')[2]}({inside})`"
-                attempt.progress(f"exploring {call}")
-                try:
-                    program = session.call(
-                        protocols.trace,
-                        function=scenario.function,
-                        arguments=dict(scenario.arguments),
-                        model=address(scenario.model) if scenario.model else None,
-                    )
-                    _judge(scenario, program)
-                except Failure as failure:
-                    raise Failure(f"In {call}:\n{failure}", failure.picture) from None
-                except (LookupError, TypeError, ValueError) as error:
-                    raise Failure(f"In {call}:\nThe model can't be checked: {error}") from None
-        return f"Safe in every schedule of all {len(self.scenarios)} configurations."
+                attempt.progress(f"exploring {_call(scenario)}")
+                _prove(scenario, session, as_a_kernel=compiled)
+            caution = "" if compiled else self._caution(session)
+        return f"Safe in every schedule of all {len(self.scenarios)} configurations.{caution}"
+
+    def _caution(self, session: Session) -> str:
+        try:
+            for scenario in self.scenarios:
+                _trace(scenario, session, as_a_kernel=True)
+        except Failure as failure:
+            return (
+                f" That holds in Python only: the same lines would be wrong in a kernel.\n{failure}"
+            )
+        return ""
+
+
+def _call(scenario: Scenario) -> str:
+    written = ", ".join(f"{key}={value!r}" for key, value in scenario.arguments.items())
+    if scenario.model is None:
+        return f"`{scenario.function}({written})`"
+    inside = ", ".join(filter(None, (scenario.function, written)))
+    return f"`{address(scenario.model).rpartition(':')[2]}({inside})`"
+
+
+def _trace(scenario: Scenario, session: Session, as_a_kernel: bool) -> Any:
+    model = address(scenario.model) if scenario.model else None
+    arguments = dict(scenario.arguments)
+    return session.call(protocols.trace, scenario.function, arguments, model, as_a_kernel)
+
+
+def _prove(scenario: Scenario, session: Session, as_a_kernel: bool) -> None:
+    try:
+        _judge(scenario, _trace(scenario, session, as_a_kernel))
+    except Failure as failure:
+        raise Failure(f"In {_call(scenario)}:\n{failure}", failure.picture) from None
+    except (LookupError, TypeError, ValueError) as error:
+        raise Failure(f"In {_call(scenario)}:\nThe model can't be checked: {error}") from None
 
 
 def _judge(scenario: Scenario, program: Program) -> None:

@@ -12,6 +12,7 @@ import cutlass.cute as cute
 from cutlass import Float8E4M3FN, Float16, Float32
 from cutlass.cute.nvgpu import OperandMajorMode, warp, warpgroup
 
+from cutecamp_tools.figures.day1 import ownership_figures
 from cutecamp_tools.models import ownership
 from cutecamp_tools.models.ownership import Operand, Ownership, Side, traced
 
@@ -35,7 +36,7 @@ def draw(name: str, *arguments: Any, thread: int | None = None) -> "Figure":
     if name not in PUZZLES:
         raise ValueError(f"There is no picture for `{name}`. There are: {', '.join(PUZZLES)}.")
     title = f"{name}({', '.join(map(repr, arguments))})"
-    return ownership.draw({title: traced(lambda: PUZZLES[name](None, *arguments))}, thread)
+    return ownership_figures.draw({title: traced(lambda: PUZZLES[name](None, *arguments))}, thread)
 
 
 def _layout(plain: Plain) -> cute.Layout:

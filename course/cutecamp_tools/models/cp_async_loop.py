@@ -13,10 +13,7 @@ Time is counted in multiplications. A copy takes `latency`, and nothing else tak
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from typing import Any
 
 Step = tuple[Any, ...]
 
@@ -66,13 +63,6 @@ def run(program: Sequence[Step], latency: float = LATENCY) -> Trace:
             trace.race = f"Step {number}, {tuple(step)}: {race}"
             break
     return trace
-
-
-def draw(program: Sequence[Step], latency: float = LATENCY) -> "Figure":
-    """What each stage and the tensor cores are doing, up to the end or to the first race."""
-    from cutecamp_tools.figures.day2 import cp_async_figures
-
-    return cp_async_figures.timeline(run(program, latency))
 
 
 def _well_formed(step: Any) -> bool:

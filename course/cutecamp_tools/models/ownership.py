@@ -5,20 +5,17 @@ these inside one, or through `traced`. What they return outlives the trace.
 
     @cute.jit
     def look():
-        display(ownership.draw_mma(cute.make_tiled_mma(op, (2, 2, 1)), thread=37))
+        display(ownership_figures.draw_mma(cute.make_tiled_mma(op, (2, 2, 1)), thread=37))
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cutecamp_tools import layouts
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 T = TypeVar("T")
 Operand = Literal["A", "B", "C"]
@@ -176,33 +173,3 @@ def of_partition(
     numbered = cute.make_tensor(0, cute.make_layout(shape))  # Each element is its own index.
     parts = [share(numbered, thread) for thread in range(threads)]
     return Ownership(shape, np.stack([p.iterator + layouts.offsets(p) for p in parts]), axes)
-
-
-def draw(panels: Ownership | Mapping[str, Ownership], thread: int | None = None) -> "Figure":
-    """One ownership, or several by title. With `thread`, that thread's values stand out."""
-    from cutecamp_tools.figures.day1 import ownership_figures
-
-    return ownership_figures.in_rows(
-        panels if isinstance(panels, Mapping) else {"": panels}, thread
-    )
-
-
-def draw_tv(layout: Any, shape: tuple[int, int], thread: int | None = None) -> "Figure":
-    """A TV layout over a tile of `shape`."""
-    return draw({str(layouts.plain(layout)): of_tv(layout, shape)}, thread)
-
-
-def draw_mma(mma: Any, thread: int | None = None) -> "Figure":
-    """An MMA atom or a TiledMMA: A beside the rows of C, and B, turned, above its columns."""
-    from cutecamp_tools.figures.day1 import ownership_figures
-
-    a, b, c = of_mma(mma, "A"), of_mma(mma, "B"), of_mma(mma, "C")
-    return ownership_figures.as_product(a, b.transposed(), c, thread)
-
-
-def draw_copy(copy: Any, thread: int | None = None) -> "Figure":
-    """A copy atom or a TiledCopy: who reads each element, and who writes it."""
-    source, destination = of_copy(copy, "src"), of_copy(copy, "dst")
-    if np.array_equal(source.elements, destination.elements):
-        return draw({"source and destination": source}, thread)
-    return draw({"source": source, "destination": destination}, thread)

@@ -6,21 +6,18 @@ The trace must aim at Hopper: on another card, run it by `cute.compile` with `--
     @cute.jit
     def look(mA: cute.Tensor):
         smem_layout = cute.make_ordered_layout((8, 32), order=(1, 0))
-        display(tma.draw_load(tma.describe(mA, smem_layout), corner=(32, 8)))
+        display(tma_figures.draw_load(tma.describe(mA, smem_layout), corner=(32, 8)))
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cutecamp_tools import layouts
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 CHUNK = 16
 """Bytes. TMA aligns to chunks, and a swizzle moves them whole."""
@@ -123,24 +120,3 @@ def sources(descriptor: Descriptor, corner: Sequence[int]) -> NDArray[np.int64]:
     coordinates = np.transpose(within) + corner
     inside = ((coordinates >= 0) & (coordinates < descriptor.dims)).all(axis=1)
     return np.where(inside, coordinates @ (descriptor.itemsize, *descriptor.strides), OUTSIDE)
-
-
-def draw(descriptors: Descriptor | Mapping[str, Descriptor]) -> "Figure":
-    """The first two dimensions of a descriptor, or of several by title, cut into boxes."""
-    from cutecamp_tools.figures.day2 import tma_figures
-
-    return tma_figures.tilings(
-        descriptors if isinstance(descriptors, Mapping) else {"": descriptors}
-    )
-
-
-def draw_load(descriptor: Descriptor, corner: Sequence[int], mark: int | None = None) -> "Figure":
-    """One box over its tensor, and what it leaves in shared memory.
-
-    `corner` is in elements, with dimension 0 first. `mark` rings that byte of shared memory.
-    """
-    from cutecamp_tools.figures.day2 import tma_figures
-
-    if len(descriptor.box) < 2 or set(descriptor.box[2:]) - {1}:
-        raise ValueError(f"Only a box of two dimensions can be drawn, not {descriptor.box}.")
-    return tma_figures.load(descriptor, corner, mark)

@@ -1,6 +1,7 @@
 """The verbs of `cute.arch`, under the same names and with the same arguments.
 
 As in a kernel, every thread of the role executes a call, unless it is inside `elect_one`.
+Steps are sequentially consistent here, so `relaxed`, `scope` and `aligned` change nothing.
 """
 
 from collections.abc import Iterator
@@ -32,21 +33,38 @@ def mbarrier_init(mbar_ptr: Mbarrier, cnt: int) -> None:
     record("init", barrier=barrier_name(mbar_ptr), block=current().block, count=count)
 
 
+def mbarrier_init_fence() -> None:
+    """A kernel needs it after `mbarrier_init`. Here that is seen at once, so this does nothing."""
+
+
 def mbarrier_arrive(
-    mbar_ptr: Mbarrier, peer_cta_rank_in_cluster: int | None = None, arrive_count: int = 1
+    mbar_ptr: Mbarrier,
+    peer_cta_rank_in_cluster: int | None = None,
+    arrive_count: int = 1,
+    *,
+    relaxed: bool = False,
+    scope: object = None,
 ) -> None:
     count = integer("`arrive_count`", arrive_count, 1, _MAX_COUNT)
     _signal(mbar_ptr, peer_cta_rank_in_cluster, count, 0)
 
 
 def mbarrier_expect_tx(
-    mbar_ptr: Mbarrier, bytes: int, peer_cta_rank_in_cluster: int | None = None
+    mbar_ptr: Mbarrier,
+    bytes: int,
+    peer_cta_rank_in_cluster: int | None = None,
+    *,
+    scope: object = None,
 ) -> None:
     _signal(mbar_ptr, peer_cta_rank_in_cluster, 0, bytes)
 
 
 def mbarrier_arrive_and_expect_tx(
-    mbar_ptr: Mbarrier, bytes: int, peer_cta_rank_in_cluster: int | None = None
+    mbar_ptr: Mbarrier,
+    bytes: int,
+    peer_cta_rank_in_cluster: int | None = None,
+    relaxed: bool = False,
+    scope: object = None,
 ) -> None:
     _signal(mbar_ptr, peer_cta_rank_in_cluster, 1, bytes)
 
@@ -57,12 +75,16 @@ def mbarrier_wait(mbar_ptr: Mbarrier, phase: int) -> None:
     record("wait", barrier=barrier_name(mbar_ptr), block=current().block, parity=parity)
 
 
-def barrier(*, barrier_id: int = 0, number_of_threads: int | None = None) -> None:
+def barrier(*, barrier_id: int | None = None, number_of_threads: int | None = None) -> None:
     """Arrive at a named barrier, and wait. With no count, it is for all the block's roles."""
     record("part", barrier=_meet(barrier_id, number_of_threads))
 
 
-def barrier_arrive(*, barrier_id: int = 0, number_of_threads: int) -> None:
+def barrier_arrive(
+    *, barrier_id: int | None = None, number_of_threads: int | None = None, aligned: bool = True
+) -> None:
+    if number_of_threads is None:
+        raise ValueError("`barrier_arrive` needs `number_of_threads`.")
     _meet(barrier_id, number_of_threads)
 
 
@@ -70,7 +92,7 @@ def sync_threads() -> None:
     barrier()
 
 
-def cluster_arrive() -> None:
+def cluster_arrive(*, aligned: bool | None = None) -> None:
     _require_all_threads()
     record("meet", barrier=None, threads=None)
 
@@ -80,9 +102,10 @@ def cluster_wait() -> None:
     record("part", barrier=None)
 
 
-def fence_proxy(kind: str = "async.shared", *, space: str | None = "cta") -> None:
+def fence_proxy(kind: str, *, space: str | None = None, use_intrinsic: bool | None = None) -> None:
     """Orders this role's earlier reads and writes before later ones by TMA or WGMMA."""
-    if kind not in ("async", "async.shared") or space not in (None, "cta", "cluster"):
+    spaces = {"async": [None], "async.shared": ["cta", "cluster"]}
+    if kind not in spaces or (current().as_a_kernel and space not in spaces[kind]):
         raise ValueError(
             'The fence for shared memory is `fence_proxy("async.shared", space="cta")`.'
         )
@@ -111,9 +134,9 @@ def _signal(mbarrier: Mbarrier, peer: int | None, arrivals: int, nbytes: int) ->
     )
 
 
-def _meet(barrier_id: int, threads: int | None) -> int:
+def _meet(barrier_id: int | None, threads: int | None) -> int:
     _require_all_threads()
-    number = integer("`barrier_id`", barrier_id, 0, 15)
+    number = integer("`barrier_id`", 0 if barrier_id is None else barrier_id, 0, 15)
     if threads is not None and integer("`number_of_threads`", threads, WARP, 1024) % WARP:
         raise ValueError(f"`number_of_threads` must be a multiple of {WARP}, not {threads}.")
     record("meet", barrier=number, threads=threads)

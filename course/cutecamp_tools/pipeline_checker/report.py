@@ -1,7 +1,9 @@
 """What the checker found, as plain data."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal
+
+from cutecamp_tools.pipeline_checker.events import Event
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -18,16 +20,6 @@ Outcome = Literal[
     "exited block",
     "out of turn",
 ]
-Mark = Literal["fails", "stuck", "involved"]
-
-
-class Event(NamedTuple):
-    lane: str
-    verb: str
-    text: str
-    until: int | None
-    """If this starts something that lasts: where in the schedule it ends, or past the end."""
-    mark: Mark | None
 
 
 @dataclass(frozen=True, repr=False)
@@ -69,7 +61,7 @@ class Report:
 
         if not self.schedule:
             raise ValueError("The search stopped at its limit, so there is no schedule to draw.")
-        return draw(self)
+        return draw(self.schedule, self.lanes, None if self.passed else self.outcome)
 
     def _ipython_display_(self) -> Any:
         from IPython.display import display

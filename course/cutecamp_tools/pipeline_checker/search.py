@@ -4,8 +4,9 @@ from collections import deque
 from typing import NamedTuple
 
 from cutecamp_tools.pipeline_checker import rules
+from cutecamp_tools.pipeline_checker.events import Event, Mark
 from cutecamp_tools.pipeline_checker.reduction import can_go_first
-from cutecamp_tools.pipeline_checker.report import Event, Mark, Report
+from cutecamp_tools.pipeline_checker.report import Report
 from cutecamp_tools.pipeline_checker.rules import Fault, State
 from cutecamp_tools.pipeline_checker.steps import Step, System
 from cutecamp_tools.pipeline_checker.tracing import Program, integer

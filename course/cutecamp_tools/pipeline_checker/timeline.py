@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from cutecamp_tools.figures import style
-from cutecamp_tools.pipeline_checker.report import Event, Report
+from cutecamp_tools.pipeline_checker.events import Event
 
 MAX_ROWS = 36
 _ROW, _LETTER, _BAR = 0.235, 0.07, 0.07  # inches
@@ -23,12 +23,11 @@ _MARKS = {
 }
 
 
-def draw(report: Report) -> Figure:
-    events = report.schedule
-    lanes = [lane for lane in report.lanes if any(event.lane == lane for event in events)]
+def draw(events: tuple[Event, ...], every_lane: tuple[str, ...], fault: str | None) -> Figure:
+    lanes = [lane for lane in every_lane if any(event.lane == lane for event in events)]
     rows = _rows(events, lanes)
     end = rows[-1] + 1
-    first = 0 if report.passed else max(end - MAX_ROWS, 0)
+    first = max(end - MAX_ROWS, 0) if fault else 0
     tracks = _tracks(events)
     gutters, lefts = {}, [0.0]
     for lane in lanes:
@@ -57,7 +56,7 @@ def draw(report: Report) -> Figure:
             _write(axes, left[event.lane] + gutters[event.lane], rows[number], number, event)
             key |= dict([_MARKS[event.mark]] if event.mark else [])
     hidden = sum(row < first for row in rows)
-    title = "One of the schedules" if report.passed else f"The shortest way to: {report.outcome}"
+    title = f"The shortest way to: {fault}" if fault else "One of the schedules"
     axes.set_title(title + f" (steps 1 to {hidden} not shown)" * bool(hidden), size=10, loc="left")
     if key:
         handles = [Patch(color=colour, label=label) for label, colour in key.items()]

@@ -7,11 +7,13 @@ schedule. The list is plain data: a worker can send it to the grader.
 import inspect
 import linecache
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypedDict
+
+from cutecamp_tools.pipeline_checker.arithmetic import counting_as_a_kernel
 
 WARP = 32
 MAX_CLUSTER = 4
@@ -55,13 +57,15 @@ class Context:
     active: int
     """The threads that execute a call made now: fewer inside `elect_one`."""
     room: int
+    as_a_kernel: bool = True
     calls: list[Call] = field(default_factory=list)
 
 
 _context: ContextVar[Context] = ContextVar("role")
 
 
-def trace(kernel: Kernel) -> Program:
+def trace(kernel: Kernel, as_a_kernel: bool = True) -> Program:
+    """Unless `as_a_kernel`, loops keep Python's `%`, and a fence need not name its `space`."""
     _validate(kernel)
     program = Program(setup=[], roles=[])
     room = MAX_CALLS
@@ -72,7 +76,10 @@ def trace(kernel: Kernel) -> Program:
         program["setup"].append(calls)
         for name, function in kernel.roles.items():
             threads = kernel.threads.get(name, WARP)
-            calls = _run(function, Context(block, kernel.cluster, threads, threads, room))
+            with counting_as_a_kernel(function) if as_a_kernel else nullcontext():
+                calls = _run(
+                    function, Context(block, kernel.cluster, threads, threads, room, as_a_kernel)
+                )
             room -= len(calls)
             program["roles"].append(Role(name=name, block=block, threads=threads, calls=calls))
     if room == MAX_CALLS:
@@ -102,7 +109,8 @@ def record(verb: str, **arguments: Any) -> None:
 
 def integer(name: str, value: object, low: int, high: int) -> int:
     if not isinstance(value, int) or not low <= value <= high:
-        raise ValueError(f"{name} must be a whole number from {low} to {high}, not {value!r}.")
+        wanted = f"{name} must be a whole number from {low} to {high}, not {value!r}."
+        raise ValueError(f"{wanted} {getattr(value, 'surprise', '')}".strip())
     return int(value)
 
 

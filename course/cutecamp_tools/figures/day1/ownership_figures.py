@@ -1,4 +1,4 @@
-"""Painting an `Ownership`. Lessons call this through `cutecamp_tools.models.ownership`."""
+"""Painting an `Ownership`."""
 
 import itertools
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from cutecamp_tools import layouts
 from cutecamp_tools.figures import style
-from cutecamp_tools.models.ownership import NOBODY, Ownership
+from cutecamp_tools.models.ownership import NOBODY, Ownership, of_copy, of_mma, of_tv
 
 WARP = 32
 MAX_CELLS = 2**15
@@ -33,7 +33,31 @@ class _Panel:
     top: float
 
 
-def in_rows(named: Mapping[str, Ownership], thread: int | None) -> Figure:
+def draw(panels: Ownership | Mapping[str, Ownership], thread: int | None = None) -> Figure:
+    """One ownership, or several by title. With `thread`, that thread's values stand out."""
+    return _in_rows(panels if isinstance(panels, Mapping) else {"": panels}, thread)
+
+
+def draw_tv(layout: Any, shape: tuple[int, int], thread: int | None = None) -> Figure:
+    """A TV layout over a tile of `shape`."""
+    return draw({str(layouts.plain(layout)): of_tv(layout, shape)}, thread)
+
+
+def draw_mma(mma: Any, thread: int | None = None) -> Figure:
+    """An MMA atom or a TiledMMA: A beside the rows of C, and B, turned, above its columns."""
+    a, b, c = of_mma(mma, "A"), of_mma(mma, "B"), of_mma(mma, "C")
+    return _as_product(a, b.transposed(), c, thread)
+
+
+def draw_copy(copy: Any, thread: int | None = None) -> Figure:
+    """A copy atom or a TiledCopy: who reads each element, and who writes it."""
+    source, destination = of_copy(copy, "src"), of_copy(copy, "dst")
+    if np.array_equal(source.elements, destination.elements):
+        return draw({"source and destination": source}, thread)
+    return draw({"source": source, "destination": destination}, thread)
+
+
+def _in_rows(named: Mapping[str, Ownership], thread: int | None) -> Figure:
     """Side by side if the labels stay readable so, and else one above another."""
     rows, columns = zip(*(one.shape for one in named.values()), strict=True)
     margins = len(named) * (_LEFT + _GAP)
@@ -50,7 +74,7 @@ def in_rows(named: Mapping[str, Ownership], thread: int | None) -> Figure:
     return _figure(panels, beside if side_by_side else above, thread)
 
 
-def as_product(a: Ownership, b: Ownership, c: Ownership, thread: int | None) -> Figure:
+def _as_product(a: Ownership, b: Ownership, c: Ownership, thread: int | None) -> Figure:
     """`a` is (M, K), `b` is (K, N) and `c` is (M, N)."""
     (m, k), n = a.shape, c.shape[1]
     cell = min(_LARGEST_CELL, (_WIDTH - 2 * _LEFT) / (k + n), (_HEIGHT - 2 * _TOP) / (k + m))

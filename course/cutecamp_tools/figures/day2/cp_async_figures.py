@@ -1,19 +1,25 @@
-"""Painting a K loop's timeline. Lessons call this through `cutecamp_tools.models.cp_async_loop`."""
+"""Painting a K loop's timeline."""
 
 import textwrap
+from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from cutecamp_tools.figures import boxes, style
-from cutecamp_tools.models.cp_async_loop import Trace
+from cutecamp_tools.models.cp_async_loop import LATENCY, Step, Trace, run
 
 SHORTEST_AXIS = 17.0
 """Short programs share one scale, so that their pictures can be compared."""
 _COLOURS = {"in flight": style.ORANGE, "landed": style.GREY, "being multiplied": style.BLUE}
 
 
-def timeline(trace: Trace) -> Figure:
+def draw(program: Sequence[Step], latency: float = LATENCY) -> Figure:
+    """What each stage and the tensor cores are doing, up to the end or to the first race."""
+    return _timeline(run(program, latency))
+
+
+def _timeline(trace: Trace) -> Figure:
     used = sorted({copy.stage for copy in trace.copies})
     figure, axes = style.canvas(10, 1.7 + 0.36 * len(used) + 0.2 * bool(trace.race))
 

@@ -8,6 +8,7 @@ from cutlass import Float16, Float32
 from cutlass.cute.nvgpu import warp
 
 from cutecamp_tools.figures import style
+from cutecamp_tools.figures.day1 import ownership_figures
 from cutecamp_tools.models import ownership
 
 WARP = 32
@@ -42,7 +43,7 @@ def explore() -> Any:
         def picture() -> bytes:
             op = warp.MmaF16BF16Op(Float16, Float32, (16, 8, 16))
             mma = cute.make_tiled_mma(op, cute.make_layout(warps, stride=stride), tile)
-            return style.png(ownership.draw_mma(mma, thread.value))
+            return style.png(ownership_figures.draw_mma(mma, thread.value))
 
         image.value = ownership.traced(picture)
         code.value = (

@@ -1,4 +1,4 @@
-"""Painting descriptors and loads. Lessons call this through `cutecamp_tools.models.tma`."""
+"""Painting descriptors and loads."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -17,7 +17,22 @@ MAX_LABELLED_ROWS, MAX_LABELLED_CHUNKS = 16, 8
 _ZERO_SHADE = 0.3
 
 
-def tilings(named: Mapping[str, Descriptor]) -> Figure:
+def draw(descriptors: Descriptor | Mapping[str, Descriptor]) -> Figure:
+    """The first two dimensions of a descriptor, or of several by title, cut into boxes."""
+    return _tilings(descriptors if isinstance(descriptors, Mapping) else {"": descriptors})
+
+
+def draw_load(descriptor: Descriptor, corner: Sequence[int], mark: int | None = None) -> Figure:
+    """One box over its tensor, and what it leaves in shared memory.
+
+    `corner` is in elements, with dimension 0 first. `mark` rings that byte of shared memory.
+    """
+    if len(descriptor.box) < 2 or set(descriptor.box[2:]) - {1}:
+        raise ValueError(f"Only a box of two dimensions can be drawn, not {descriptor.box}.")
+    return _load(descriptor, corner, mark)
+
+
+def _tilings(named: Mapping[str, Descriptor]) -> Figure:
     figure, _ = style.canvas(5.2 * len(named), 3.9, columns=len(named))
     for axes, (title, descriptor) in zip(figure.axes, named.items(), strict=True):
         _tensor(axes, descriptor, (0, 0))
@@ -29,7 +44,7 @@ def tilings(named: Mapping[str, Descriptor]) -> Figure:
     return figure
 
 
-def load(descriptor: Descriptor, corner: Sequence[int], mark: int | None) -> Figure:
+def _load(descriptor: Descriptor, corner: Sequence[int], mark: int | None) -> Figure:
     width, height = descriptor.box[:2]
     order = landing_order(descriptor)
     outside = sources(descriptor, corner) == OUTSIDE

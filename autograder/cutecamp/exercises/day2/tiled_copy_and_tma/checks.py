@@ -13,6 +13,8 @@ from cutecamp.core.exercise import Check, Kind
 from cutecamp.errors import Failure
 from cutecamp.worker.references import in_worker
 from cutecamp_tools import layouts
+from cutecamp_tools.figures.day1 import ownership_figures
+from cutecamp_tools.figures.day2 import cp_async_figures
 from cutecamp_tools.models import cp_async_loop, ownership
 
 with in_worker():
@@ -73,7 +75,7 @@ class TiledCopyCheck(Check):
                 owned = ownership.Ownership(made["shape"], made["elements"])
                 if fault := copy_fault(problem, owned, made["bits"] // 8):
                     drawable = np.prod(owned.shape) <= MAX_DRAWN_CELLS
-                    picture = partial(ownership.draw, {"one pass of your copy": owned})
+                    picture = partial(ownership_figures.draw, {"one pass of your copy": owned})
                     raise Failure(f"{call}\n{fault}", picture if drawable else None)
         return f"All {len(problems)} copies are coalesced, with the widest vector that is safe."
 
@@ -156,7 +158,7 @@ def _judge_schedule(steps: Any, k_tiles: int, count: int) -> None:
     except ValueError as error:
         raise Failure(str(error)) from None
     if fault := trace.race or _schedule_fault(trace, k_tiles, count):
-        raise Failure(fault, partial(cp_async_loop.draw, steps))
+        raise Failure(fault, partial(cp_async_figures.draw, steps))
 
 
 def _schedule_fault(trace: cp_async_loop.Trace, k_tiles: int, count: int) -> str | None:

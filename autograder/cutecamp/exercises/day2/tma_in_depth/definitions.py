@@ -300,6 +300,7 @@ STUDIES = [
     for name, task in {
         "tensor-map-verdicts": driver_studies.verdicts,
         "tma-box-contents": probe_studies.boxes,
+        "tma-misaligned": probe_studies.misaligned,
         "mbarrier-phases": probe_studies.phases,
         "wgmma-tiles": studies.wgmma_tiles,
     }.items()

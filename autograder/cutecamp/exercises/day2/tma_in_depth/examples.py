@@ -12,6 +12,7 @@ from cutecamp.checks.function import Example
 from cutecamp.errors import Picture
 from cutecamp.exercises.day2.tma_in_depth import tensor_maps
 from cutecamp_tools import layouts
+from cutecamp_tools.figures.day2 import tma_figures
 from cutecamp_tools.models import mbarrier, tma
 
 Sizes = tuple[int, ...]
@@ -86,8 +87,8 @@ def _both_descriptors(right: tma.Descriptor, got: Any) -> Picture:
         sizes = (tuple(map(int, field)) for field in (dims, strides, box))
         yours = tma.Descriptor(right.itemsize, next(sizes), next(sizes), next(sizes), swizzle)
     except (TypeError, ValueError):
-        return partial(tma.draw, {"Right": right})
-    return partial(tma.draw, {"Yours": yours, "Right": right})
+        return partial(tma_figures.draw, {"Right": right})
+    return partial(tma_figures.draw, {"Yours": yours, "Right": right})
 
 
 def rule_examples(rng: Generator) -> Iterator[Example]:
@@ -146,7 +147,7 @@ def source_examples(rng: Generator) -> Iterator[Example]:
 
 
 def _marked_load(descriptor: tma.Descriptor, corner: Sizes, offset: int, _: Any) -> Picture | None:
-    return partial(tma.draw_load, descriptor, corner, offset) if len(corner) == 2 else None
+    return partial(tma_figures.draw_load, descriptor, corner, offset) if len(corner) == 2 else None
 
 
 def barrier_examples(rng: Generator) -> Iterator[Example]:

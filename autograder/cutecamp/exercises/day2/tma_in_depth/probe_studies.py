@@ -50,6 +50,21 @@ def boxes() -> list[dict[str, Any]]:
     return rows
 
 
+def misaligned() -> list[dict[str, Any]]:
+    """The first column of a box, when the DSL is promised an alignment that the matrix lacks.
+
+    Memory holds 0, 1, 2, …, so each number says where it came from.
+    """
+    memory = torch.arange(SHAPE[0] * 64, dtype=torch.int32, device="cuda")
+    out = torch.empty(4 * 8, dtype=torch.int32, device="cuda")
+    load = CompiledEntry(load_misaligned, (TYPES[1], TYPES[1], int, int))
+    rows = []
+    for start, stride in ((0, 40), (0, 43), (3, 40), (5, 42)):
+        load(memory, out, start, stride)
+        rows.append({"start": start, "stride": stride, "column": out[::8].tolist()})
+    return rows
+
+
 def phases() -> list[dict[str, Any]]:
     """After each event, whether a wait on parity 0 would pass."""
     return [
@@ -76,6 +91,16 @@ def load_box(
     atom, tensor = cpasync.make_tiled_tma_atom(cpasync.CopyBulkTensorTileG2SOp(), mIn, layout, box)
     kernel = _box_kernel(atom, tensor, mOut, layout, corner)
     kernel.launch(grid=(1, 1, 1), block=(32, 1, 1), stream=stream)
+
+
+@cute.jit
+def load_misaligned(
+    memory: cute.Tensor, mOut: cute.Tensor, start: Int32, stride: Int32, stream: CUstream
+) -> None:
+    address = (memory.iterator + start).toint()
+    pointer = cute.make_ptr(Int32, address, memory.memspace, assumed_align=16)
+    mIn = cute.make_tensor(pointer, cute.make_layout(SHAPE, stride=(stride, 1)))
+    load_box(mIn, mOut, stream, (0, 0), (4, 8), 0)
 
 
 @cute.jit
