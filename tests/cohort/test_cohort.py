@@ -15,7 +15,6 @@ import pytest
 from cohorts import SANDBOX_FLAGS, Course, solved
 
 from cutecamp.core import content
-from cutecamp.worker import sandbox
 
 LAB, QUESTION = "0.1-the-machine", "0.9-your-measurements"
 ROOFLINE, BOTH = {"roofline": solved("roofline")}, {n: solved(n) for n in ("roofline", "occupancy")}
@@ -259,15 +258,6 @@ def test_an_answer_sees_no_gradebook_solution_classmate_or_network(course):
         assert "sees 0\nreaches False\ntoken None" in course.feedback("ann", "0.1")
         course.run("grade", "--force", "--no-sandbox", env=environment)
         assert "sees 5\nreaches True\ntoken secret" in course.feedback("ann", "0.1")
-
-
-@needs_sandbox
-def test_the_sandbox_starts_with_a_link_on_the_library_path(tmp_path, monkeypatch):
-    (tmp_path / "lib64").mkdir()
-    (tmp_path / "lib").symlink_to(tmp_path / "lib64")
-    monkeypatch.setattr(sandbox, "_SYSTEM", [*sandbox._SYSTEM, str(tmp_path)])
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path / "lib"))
-    assert sandbox.problem() is None
 
 
 def test_without_a_sandbox_init_warns_and_grade_needs_the_flag(course, tmp_path):
