@@ -15,8 +15,9 @@ __all__ = ["check", "load_ipython_extension", "measure"]
 
 
 def check(exercise_id: str, *, seed: int | None = None) -> float:
-    """Grade the `%%answer` cell that last ran for this exercise, show the card, return the points.
+    """Grade this exercise's `%%answer` cell, show the card, return the points.
 
+    JupyterLab grades the cell as it is on screen; other front ends, as it last ran.
     `seed` repeats the inputs of an earlier failure.
     """
     from cutecamp.notebook import magics

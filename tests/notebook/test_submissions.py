@@ -77,8 +77,8 @@ def test_other_mangling(notebook):
 def test_the_choice_between_notebooks_is_said():
     own = cells.parse([ANSWER], f"{catalog.exercise(ID).lab}.ipynb")
     copy = cells.parse([code(f"%%answer {ID}\nmatmul = None")], "z-copy.ipynb")
-    source, body, note = cells.choose([own, copy], ID)
-    assert (source, body) == (own, BODY)
+    source, cell, note = cells.choose([own, copy], ID)
+    assert (source, cell.body) == (own, BODY)
     assert note == f"2 cells answer this exercise; number 1 in {own.name} was graded."
 
 

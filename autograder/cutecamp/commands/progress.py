@@ -1,10 +1,11 @@
 """`cutecamp progress`: points so far, from the saved notebooks and the stored verdicts."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import groupby
+from pathlib import Path
 
-from cutecamp.core import catalog, grading
+from cutecamp.core import catalog, content, grading
 from cutecamp.core.results import Result, Verdict
 from cutecamp.errors import InputError
 from cutecamp.gpu.machine import this_machine
@@ -14,8 +15,9 @@ from cutecamp.storage.workspace import Workspace, notebooks_in
 BAR = 20
 
 
-def report(workspace: Workspace) -> None:
-    results = _results(workspace)
+def report(workspace: Workspace, on_screen: Mapping[Path, cells.Submission] | None = None) -> None:
+    """`on_screen` stands in for the saved files of those notebooks."""
+    results = _results(workspace, on_screen or {})
     for day, group in groupby(results, lambda result: result.exercise.day):
         verdicts = [verdict for result in group for verdict in result.verdicts]
         score = sum(verdict.score for verdict in verdicts)
@@ -28,22 +30,24 @@ def report(workspace: Workspace) -> None:
     print(f"\nNext: {_next_step(results)}")
 
 
-def _results(workspace: Workspace) -> list[Result]:
+def _results(workspace: Workspace, on_screen: Mapping[Path, cells.Submission]) -> list[Result]:
     """The best result for each exercise, since a learner may keep copies of a lab."""
-    found = {
-        exercise.id: [grading.recall(exercise, cells.assemble([], ""), {})]
-        for exercise in catalog.exercises().values()
-    }
+    found: dict[str, list[Result]] = {name: [] for name in catalog.exercises()}
+    for exercise in catalog.exercises().values():
+        if content.lab_path("exercises", exercise.lab).is_file():  # A handout lacks later days.
+            found[exercise.id].append(grading.recall(exercise, cells.answer([], exercise.id), {}))
     for path in notebooks_in(workspace.root):
         try:
-            submission = cells.read(path)
+            submission = on_screen.get(path.resolve()) or cells.read(path)
             for exercise in submission.exercises:
                 answer = cells.answer([submission], exercise.id)
                 known = workspace.store.load(exercise, answer)
                 found[exercise.id].append(grading.recall(exercise, answer, known))
         except InputError as error:
             print(f"Warning: {error}", file=sys.stderr)
-    return [max(rs, key=lambda r: (r.score, r.status != "not_attempted")) for rs in found.values()]
+    return [
+        max(rs, key=lambda r: (r.score, r.status != "not_attempted")) for rs in found.values() if rs
+    ]
 
 
 def _measurable(verdict: Verdict) -> bool:
@@ -66,4 +70,6 @@ def _next_step(results: list[Result]) -> str:
             return f"check `{exercise.id}` in exercises/{lab}."
     if any(result.unmeasured_points for result in results):
         return "the rest needs a GPU that is not here. On one, run `cutecamp check --pending .`"
+    if len(results) < len(catalog.exercises()):
+        return "nothing yet. Every exercise that has been released has passed."
     return "nothing. Every exercise has passed."

@@ -1,8 +1,9 @@
-"""An answer: the text of the learner's helper cells and of one answer cell. Nothing else counts."""
+"""An answer: the text of one answer cell and of the helper cells that it uses. No more counts."""
 
 import ast
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import combinations, islice
 
 from cutecamp.core import content
 from cutecamp.core.exercise import Exercise
@@ -11,6 +12,7 @@ from cutecamp.storage import fingerprint
 
 _MAGIC_LINE = re.compile(r"(\s*)(\w+\s*=\s*)?[%!]")
 _MAX_MAGIC_LINES = 50
+_MAX_RELEASED_FINGERPRINTS = 32
 
 
 @dataclass(frozen=True)
@@ -20,9 +22,9 @@ class Source:
     text: str
 
     @classmethod
-    def from_cell(cls, label: str, body: str) -> "Source":
-        """A blank line stands in for the `%%` line, so that line numbers match the editor's."""
-        return cls(label, "\n" + without_magics(body))
+    def from_cell(cls, label: str, body: str, first_line: int = 2) -> "Source":
+        """Blank lines stand in for the `%%` line, so that line numbers match the editor's."""
+        return cls(label, "\n" * (first_line - 1) + without_magics(body))
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,26 @@ class Answer:
     """Run in this order, in one namespace. The answer cell is last."""
     note: str = ""
     """Says which cell was taken, where that was not obvious."""
+    whole: tuple[Source, ...] = field(default=(), compare=False)
+    """Every helpers cell of its notebook, used or not, and then the answer cell."""
 
     @property
     def fingerprint(self) -> str:
         return fingerprint.of_sources(source.text for source in self.sources)
+
+    @property
+    def released_fingerprints(self) -> list[str]:
+        """What version 1 of a result file may be named, likeliest first.
+
+        That took in every helpers cell that the notebook had then, which may be fewer than now.
+        """
+        whole, used = self.whole or self.sources, {source.label for source in self.sources}
+        unused = [source for source in whole if source.label not in used]
+        absent = (set(some) for n in range(len(unused) + 1) for some in combinations(unused, n))
+        return [
+            fingerprint.of_sources(source.text for source in whole if source not in left_out)
+            for left_out in islice(absent, _MAX_RELEASED_FINGERPRINTS)
+        ]
 
 
 def without_magics(text: str) -> str:

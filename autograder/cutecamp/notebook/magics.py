@@ -3,8 +3,9 @@
 import os
 import re
 import sys
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,23 +13,21 @@ from typing import Any
 from IPython.core import magic_arguments
 from IPython.core.error import UsageError
 from IPython.core.getipython import get_ipython
-from IPython.core.interactiveshell import InteractiveShell
+from IPython.core.interactiveshell import ExecutionInfo, InteractiveShell
 from IPython.core.magic import Magics, cell_magic, line_magic, magics_class
 from IPython.display import Image, display
 
 from cutecamp.core import catalog, grading, screening
-from cutecamp.core.answer import Source
-from cutecamp.core.attempt import quietly
+from cutecamp.core.answer import Answer, Source
 from cutecamp.core.exercise import Exercise
 from cutecamp.core.results import Result, Verdict
-from cutecamp.errors import Failure, InputError, NotMeasured
-from cutecamp.gpu import lock
-from cutecamp.gpu.machine import HARDWARE, Gpu, this_machine
-from cutecamp.notebook import cells
+from cutecamp.errors import InputError
+from cutecamp.gpu.machine import HARDWARE, this_machine
+from cutecamp.notebook import cells, running, starters
 from cutecamp.notebook.card import Card
+from cutecamp.notebook.screen import Screen
 from cutecamp.storage.workspace import Workspace
 from cutecamp.worker import forks, sandbox
-from cutecamp.worker.session import Session
 
 _USES_GPU = re.compile(r"""["'.]cuda\b""")
 
@@ -40,46 +39,79 @@ class _Points(float):
         pass
 
 
+class _Stopped(BaseException):
+    """Ends the cell, and those queued after it, with no traceback. The reason has been shown."""
+
+
+@contextmanager
+def _plainly(stop: Callable[[str], None]) -> Iterator[None]:
+    """An interrupt, unusable input or a fault of the disk is told in a sentence."""
+    try:
+        yield
+    except (KeyboardInterrupt, InputError, OSError) as error:
+        reason = "You interrupted it." if isinstance(error, KeyboardInterrupt) else str(error)
+        if _nbgrader_mode():  # nbgrader must see that the cell failed.
+            raise UsageError(reason) from None
+        stop(reason)
+        raise _Stopped(reason) from None
+
+
+def _say_stopped(reason: str) -> None:
+    print(f"Stopped. {reason}", file=sys.stderr)
+
+
 @magics_class
 class CourseMagics(Magics):
     shell: InteractiveShell
 
     def __init__(self, shell: InteractiveShell) -> None:
         super().__init__(shell)
-        self._answers: dict[str, str] = {}
-        self._helpers: dict[str, str] = {}  # By cell id, so that an edit replaces the old text.
+        self.screen = Screen()
+        self._defined: set[str] = set()  # The helpers that have run in the kernel itself.
+        self._rebuilt: dict[str, Answer] = {}
 
     @cell_magic
+    @_plainly(_say_stopped)
     def answer(self, line: str, cell: str) -> None:
         """`%%answer ID`: this cell is the answer to that exercise."""
+        self.screen.saw_magic(f"%%answer {line}\n{cell}")
         exercise = _exercise(line.strip())
-        self._answers[exercise.id] = cell
+        if _nbgrader_mode() == "autograde":  # Rebuilding puts each answer's own helpers above it.
+            shared = (helper.body for helper in self.screen.read().helpers)
+            self._rebuilt[exercise.id] = cells.assemble(shared, cell)
+            self.screen.forget()
         if _nbgrader_mode():
             return
         runtime = forks.runtime_for(exercise.language, this_machine().gpu is not None)
         forks.warm(runtime)
         if any(check.kind == "build" for check in exercise.checks):
             forks.warm(exercise.language)
-        answer = cells.assemble(self._helpers.values(), cell)
+        notebook = self.screen.read()
+        own = self._this_cell(notebook.bodies.get(exercise.id, ()), cell)
+        answer = cells.answer([replace(notebook, bodies={exercise.id: [own]})], exercise.id)
         if message := screening.unfinished(answer):
             print(message)
         else:
             self._define(answer.sources, runtime)
 
     @cell_magic
+    @_plainly(_say_stopped)
     def helpers(self, line: str, cell: str) -> None:
-        """`%%helpers`: this cell runs before every answer in the notebook."""
-        self._helpers[self._request().get("cellId") or cell] = cell
+        """`%%helpers`: code that workers see, and that is graded with each answer that uses it."""
+        self.screen.saw_magic(f"%%helpers\n{cell}")
         if not _nbgrader_mode():
-            helpers = cells.assemble(self._helpers.values(), "").sources[:-1]
-            upto = list(self._helpers.values()).index(cell) + 1
-            self._define(helpers[:upto], _runtime_of(helpers, compile_only=False))
+            notebook = self.screen.read()
+            own = self._this_cell(notebook.helpers, cell)
+            label = notebook.label(own) if own in notebook.helpers else "this cell"
+            sources = [*self._shared(notebook, [own]), own.source(label)]
+            self._define(sources, running.runtime_of(sources, compile_only=False))
 
     @magic_arguments.magic_arguments()
     @magic_arguments.argument("answers", nargs="*", help="exercises whose answers to load first")
     @magic_arguments.argument("--needs", choices=list(HARDWARE), default="cpu")
     @magic_arguments.argument("--compile", action="store_true", help="never interpret Triton")
     @cell_magic
+    @_plainly(_say_stopped)
     def worker(self, line: str, cell: str) -> None:
         """Run this cell in a fresh process, where a crash or a hang can't harm the notebook."""
         options = magic_arguments.parse_argstring(self.worker, line)
@@ -88,19 +120,19 @@ class CourseMagics(Magics):
         if not this_machine().can_run(options.needs):
             print(f"Not run: this cell needs {HARDWARE[options.needs]}.")
             return
-        sources = list(cells.assemble(self._helpers.values(), "").sources[:-1])
-        for name in options.answers:
-            answer = cells.assemble([], self._answers.get(_exercise(name).id, ""))
-            if screening.unfinished(answer):
+        notebook, own = self.screen.read(), cells.Graded(cell, self.screen.position)
+        answers = [cells.choose([notebook], _exercise(name).id)[1] for name in options.answers]
+        for name, answer in zip(options.answers, answers, strict=True):
+            if not answer.is_finished:
                 print(f"Not run: first write your answer to `{name}`, and run its cell.")
                 return
-            sources += answer.sources
-        sources.append(Source.from_cell("this cell", cell))
-        runtime = _runtime_of(sources, options.compile)
+        sources = self._shared(notebook, [own, *answers])
+        sources += [*(a.source(cells.OWN_LABEL) for a in answers), own.source("this cell")]
+        runtime = running.runtime_of(sources, options.compile)
         # A DSL cell that only traces targets Hopper, so that it can describe WGMMA on any card.
         traces_only = runtime == "cute" and options.needs == "cpu" and not _USES_GPU.search(cell)
         gpu = None if traces_only else this_machine().gpu
-        shown, error = _try(sources, runtime, gpu, interactive=True)
+        shown, error = running.attempt(sources, runtime, gpu, interactive=True)
         for part in shown:
             if isinstance(part, bytes):
                 display(Image(part))
@@ -110,6 +142,7 @@ class CourseMagics(Magics):
             print(error, file=sys.stderr)
 
     @line_magic
+    @_plainly(_say_stopped)
     def doctor(self, line: str) -> None:
         """What this machine can run and grade."""
         from cutecamp.commands import doctor
@@ -117,73 +150,126 @@ class CourseMagics(Magics):
         doctor.report()
 
     @line_magic
+    @_plainly(_say_stopped)
     def progress(self, line: str) -> None:
-        """Points so far, from the saved notebooks, and what to do next."""
+        """Points so far, from this notebook and the saved ones, and what to do next."""
         from cutecamp.commands import progress
 
-        if workspace := Workspace.around(Path.cwd()):
-            progress.report(workspace)
+        if workspace := self._workspace():
+            path = Path(self.shell.starting_dir, self.screen.name).resolve()
+            progress.report(workspace, {path: self.screen.read()} if self.screen.is_known else {})
         else:
             print("Progress is kept in a workspace. `cutecamp lab` makes one.")
 
     @line_magic
+    @_plainly(_say_stopped)
     def ladder(self, line: str) -> None:
         """Your rungs of the GEMM, beside the reference's and cuBLAS."""
         from cutecamp.notebook import ladder
 
-        workspace = Workspace.around(Path.cwd())
+        workspace = self._workspace()
         if not _nbgrader_mode():
             display(ladder.draw(workspace.store if workspace else None))
 
     def check(self, exercise_id: str, seed: int | None) -> float:
         exercise, mode = _exercise(exercise_id), _nbgrader_mode()
         card = Card(exercise.title)
-        if exercise.id in self._answers:
-            # Under nbgrader a submission's stored verdicts are only its own word.
-            workspace = None if mode else Workspace.around(Path.cwd())
-            result = grading.grade(
-                exercise,
-                cells.assemble(self._helpers.values(), self._answers[exercise.id]),
-                store=workspace.store if workspace else None,
-                seed=grading.cohort_seed() if mode == "autograde" else seed,
-                progress=card.progress,
-                pool=_autograding_pool() if mode == "autograde" else forks.SHARED,
+        try:
+            with _plainly(card.stop):
+                card.start()
+                notebook = self.screen.read()
+                answer = self._rebuilt.get(exercise.id) or cells.answer([notebook], exercise.id)
+                found = exercise.id in notebook.bodies or exercise.id in self._rebuilt
+                result = (
+                    self._grade(exercise, answer, seed, card) if found else self._absent(exercise)
+                )
+                may_differ = found and not (mode or self.screen.is_known)
+                card.finish(result, answer.sources if may_differ else ())
+        except Exception:
+            card.stop("The error is below.")
+            raise
+        if mode == "validate" and result.status in ("failed", "not_attempted"):
+            # Or nbgrader would call even a blank "partial credit".
+            print(
+                next(v.message for v in result.verdicts if v.status == result.status),
+                file=sys.stderr,
             )
-        else:
-            advice = f"Run the cell that begins `%%answer {exercise.id}` first."
-            verdicts = (Verdict(check, "not_attempted", advice) for check in exercise.checks)
-            result = Result(exercise, tuple(verdicts))
-        card.finish(result)
         if not mode:
             return _Points(result.score)
         # `nbgrader validate` awards nothing, and calls any cell short of full marks a failure.
         return float(result.score + (result.unmeasured_points if mode == "validate" else 0))
 
-    def forget_deleted_cells(self, *_: Any) -> None:
-        for cell_id in self._request().get("deletedCells", ()):
-            self._helpers.pop(cell_id, None)
+    def before_cell(self, info: ExecutionInfo) -> None:
+        self.screen.begin(self.request, info.raw_cell or "")
 
-    def _request(self) -> dict[str, Any]:
-        """What JupyterLab sent with the cell that is running."""
-        return dict(getattr(self.shell, "parent_header", {}).get("metadata", {}))
+    @property
+    def request(self) -> dict[str, Any]:
+        """The front end's message that the kernel is answering."""
+        return dict(getattr(self.shell, "parent_header", {}))
+
+    def _grade(self, exercise: Exercise, answer: Answer, seed: int | None, card: Card) -> Result:
+        mode = _nbgrader_mode()
+        # Under nbgrader a submission's stored verdicts are only its own word.
+        workspace = None if mode else self._workspace()
+        result = grading.grade(
+            exercise,
+            answer,
+            store=workspace.store if workspace else None,
+            seed=grading.cohort_seed() if mode == "autograde" else seed,
+            progress=card.progress,
+            pool=_autograding_pool() if mode == "autograde" else forks.SHARED,
+        )
+        if workspace and result.status in ("failed", "not_attempted"):
+            notes = [result.note, starters.advice(exercise, answer)]
+            return replace(result, note="\n".join(filter(None, notes)))
+        return result
+
+    def _absent(self, exercise: Exercise) -> Result:
+        message, note = f"Run the cell that begins `%%answer {exercise.id}` first.", ""
+        if self.screen.is_known:
+            message = f"No cell of this notebook begins `%%answer {exercise.id}`."
+            note = starters.advice(exercise, cells.answer([], exercise.id))
+        verdicts = (Verdict(check, "not_attempted", message) for check in exercise.checks)
+        return Result(exercise, tuple(verdicts), note)
+
+    def _workspace(self) -> Workspace | None:
+        return Workspace.around(Path.cwd()) or Workspace.around(Path(self.shell.starting_dir))
+
+    def _this_cell(self, among: Sequence[cells.Graded], body: str) -> cells.Graded:
+        """The running cell, with whatever was split from it."""
+        position = self.screen.position
+        return next((c for c in among if c.position == position), cells.Graded(body, position))
+
+    def _shared(self, notebook: cells.Submission, users: Sequence[cells.Graded]) -> list[Source]:
+        """The helpers above the running cell, and any others that these cells use."""
+        used = {helper for cell in users for helper in notebook.helpers_of(cell)} - set(users)
+        position = self.screen.position
+        shared = [h for h in notebook.helpers if h.position < position or h in used]
+        return [helper.source(notebook.label(helper)) for helper in shared]
 
     def _define(self, sources: Sequence[Source], runtime: forks.Runtime) -> None:
         """Run the last source in the notebook too, once a worker has survived it."""
-        _, error = _try(sources, runtime, this_machine().gpu, interactive=False)
+        _, error = running.attempt(sources, runtime, this_machine().gpu, interactive=False)
         if error:
             print(error, file=sys.stderr)
             return
-        text = sources[-1].text
-        # The compilers read a kernel's source back through the name that `cache` gives it.
-        name = self.shell.compile.cache(text, self.shell.execution_count)
-        exec(compile(text, name, "exec", dont_inherit=True), self.shell.user_ns)
+        *earlier, last = (source.text for source in sources)
+        for text in [*(text for text in earlier if text not in self._defined), last]:
+            # The compilers read a kernel's source back through the name that `cache` gives it.
+            name = self.shell.compile.cache(text, self.shell.execution_count)
+            exec(compile(text, name, "exec", dont_inherit=True), self.shell.user_ns)
+            self._defined.add(text)
         if "triton" in sys.modules and this_machine().gpu is None:
             from cutecamp_tools.compilers import triton_internals
 
             triton_internals.never_autotune()
 
 
-def load(shell: InteractiveShell) -> None:
+def load(shell: InteractiveShell) -> CourseMagics:
+    """Loading twice changes nothing."""
+    magics = shell.magics_manager.registry.get(CourseMagics.__name__)
+    if isinstance(magics, CourseMagics):
+        return magics
     if this_machine().gpu is None:
         os.environ["TRITON_INTERPRET"] = "1"
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
@@ -191,19 +277,35 @@ def load(shell: InteractiveShell) -> None:
     if not _nbgrader_mode():
         forks.warm("torch")
     magics = CourseMagics(shell)
+    magics.screen.begin(magics.request, "")
+    shell.events.register("pre_run_cell", magics.before_cell)
+    shell.input_transformers_cleanup.append(_magic_first)
+    shell.set_custom_exc((_Stopped,), lambda *_, **__: [])
     shell.register_magics(magics)
-    shell.events.register("pre_run_cell", magics.forget_deleted_cells)
+    return magics
 
 
 def loaded() -> CourseMagics:
-    shell = get_ipython()
-    magics = shell.magics_manager.registry.get(CourseMagics.__name__) if shell else None
-    if not isinstance(magics, CourseMagics):
-        raise UsageError(
-            "Run the notebook's first cell, with `%load_ext cutecamp`, and then your answer. "
-            "Outside a notebook, use the command `cutecamp check`."
-        )
-    return magics
+    if (shell := get_ipython()) is None:
+        raise UsageError("Outside a notebook, use the command `cutecamp check`.")
+    return load(shell)
+
+
+def receive() -> None:
+    """The JupyterLab extension calls this before each cell. It also makes up for a restart."""
+    magics = loaded()
+    magics.shell.user_ns.setdefault("cutecamp", sys.modules["cutecamp"])
+    magics.screen.receive(magics.request)
+
+
+def _magic_first(lines: list[str]) -> list[str]:
+    """IPython knows a cell magic only on the first line. Ours may have comments above them."""
+    for number, line in enumerate(lines):
+        if line.strip() and not line.lstrip().startswith("#"):
+            if number and cells.MAGIC.match(line):
+                return [f"{line.strip()}\n", *lines[:number], *lines[number + 1 :]]
+            break
+    return lines
 
 
 def _exercise(exercise_id: str) -> Exercise:
@@ -224,27 +326,3 @@ def _autograding_pool() -> forks.Pool:
     if folder is None or sandbox.problem():
         return forks.SHARED
     return forks.Pool(sandbox.command([folder.parent]))
-
-
-def _runtime_of(sources: Sequence[Source], compile_only: bool) -> forks.Runtime:
-    text = "".join(source.text for source in sources)
-    if "import triton" in text or "from triton" in text:
-        return forks.runtime_for("triton", compile_only or this_machine().gpu is not None)
-    return "cute" if "cutlass" in text else "torch"
-
-
-def _try(
-    sources: Sequence[Source], runtime: forks.Runtime, gpu: Gpu | None, interactive: bool
-) -> tuple[list[str | bytes], str | None]:
-    """What the sources print and display in a worker, and what went wrong, if anything."""
-    turn = lock.shared(gpu, quietly) if gpu and interactive else None
-    try:
-        with Session(runtime, gpu is not None) as session:
-            try:
-                with session.during(turn) if turn else nullcontext():
-                    session.load(sources, interactive=interactive)
-            except Failure as failure:
-                return session.displays, str(failure)
-            return session.displays, None
-    except NotMeasured as reason:
-        return [], str(reason)

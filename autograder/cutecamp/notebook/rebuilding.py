@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import nbformat
 from nbformat import NotebookNode
 
+from cutecamp.core import catalog
 from cutecamp.notebook import cells
 from cutecamp.notebook.cells import Submission
 
@@ -17,19 +18,19 @@ def rebuild(master: NotebookNode, name: str, submissions: Sequence[Submission]) 
     """Fill in `master`, the released notebook called `name`."""
     given = {cell.source for cell in master.cells}
     rebuilt: list[NotebookNode] = []
-    helpers_shown: list[str] = []
     for cell in master.cells:
         if cells.grade_id(cell).endswith(cells.ANSWER_SUFFIX):
             exercise_id = cells.grade_id(cell).removesuffix(cells.ANSWER_SUFFIX)
-            source, body, note = cells.choose(submissions, exercise_id)
-            for text in source.helpers:
-                if text not in helpers_shown:
-                    helpers_shown.append(text)
-                    rebuilt.append(_cell("code", f"%%helpers\n{text}\n", len(rebuilt)))
+            source, chosen, note = cells.choose(submissions, exercise_id)
+            # nbgrader's kernel grades an answer with the helpers recorded since the last answer.
+            for helper in source.helpers_of(chosen, catalog.exercise(exercise_id).defines):
+                rebuilt.append(_cell("code", f"%%helpers\n{helper.body}\n", len(rebuilt)))
             if note:
                 rebuilt.append(_cell("markdown", _inert(note), len(rebuilt)))
-            if body.strip():
-                cell.source = f"%%answer {exercise_id}\n{body}"
+            if chosen.body.strip():
+                cell.source = f"%%answer {exercise_id}\n{chosen.body}"
+        elif cell.source.startswith("%%helpers"):
+            continue  # The learner's own copy goes before each answer that uses it.
         elif cell.metadata.get("nbgrader", {}).get("solution"):
             cell.source = _inert(_written(cell, name, given, submissions)) or cell.source
         rebuilt.append(cell)

@@ -1,10 +1,8 @@
 """Rejoining a graded cell that was split in two, without taking in the scratch cells near it."""
 
-import builtins
-import symtable
 from collections.abc import Iterable, Sequence
 
-from cutecamp.core.answer import without_magics
+from cutecamp.notebook import names
 
 
 def rejoin(body: str, following: Sequence[str], lacking: set[str], known: set[str]) -> str:
@@ -15,7 +13,7 @@ def rejoin(body: str, following: Sequence[str], lacking: set[str], known: set[st
     """
     rest = [text for text in following if text.strip()]
     while rest:
-        if (names := _names(body)) is None:
+        if (found := _names(body)) is None:
             counts = range(1, len(rest) + 1)
             count = next((n for n in counts if _names("\n".join([body, *rest[:n]]))), 0)
             if not count:
@@ -23,7 +21,7 @@ def rejoin(body: str, following: Sequence[str], lacking: set[str], known: set[st
             body, rest = "\n".join([body, *rest[:count]]), rest[count:]
             continue
         text = rest.pop(0)
-        wanted = (lacking | names[1]) - names[0] - known
+        wanted = (lacking | found[1]) - found[0] - known
         if _is_indented(text) or _defines(text, rest, wanted):
             body = f"{body}\n{text}"
     return body
@@ -45,22 +43,13 @@ def _is_indented(text: str) -> bool:
 def _defines(text: str, rest: Sequence[str], wanted: set[str]) -> bool:
     """Whether this cell, finished by the next ones if need be, leads to one of these names."""
     for count in range(len(rest) + 1):
-        if names := _names("\n".join([text, *rest[:count]])):
+        if found := _names("\n".join([text, *rest[:count]])):
             needed_later = undefined("\n".join(rest[count:])) if wanted else set()
-            return bool(names[0] & (wanted | needed_later))
+            return bool(found[0] & (wanted | needed_later))
     return False
 
 
 def _names(text: str) -> tuple[set[str], set[str]] | None:
     """The global names that `text` binds and those that it reads; None if it is not Python."""
-    try:
-        top = symtable.symtable(without_magics(text), "cell", "exec")
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
-    bound = {s.get_name() for s in top.get_symbols() if s.is_assigned() or s.is_imported()}
-    used, scopes = set(), [top]
-    while scopes:
-        scope = scopes.pop()
-        used |= {s.get_name() for s in scope.get_symbols() if s.is_global() and s.is_referenced()}
-        scopes += scope.get_children()
-    return bound, used - vars(builtins).keys()
+    found = names.of(text)
+    return (set(found.bound), set(found.read - names.BUILT_IN)) if found else None

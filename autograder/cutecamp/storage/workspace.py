@@ -79,8 +79,9 @@ def notebooks_in(folder: Path) -> list[Path]:
 def _shipped(solutions: bool) -> list[str]:
     folders = ["course", "exercises", *(["solutions"] if solutions else [])]
     notebooks = [path for name in folders for path in notebooks_in(content.ROOT / name)]
+    settings = ["nbgrader_config.py", "exercises/nbgrader_config.py"]
     return [
-        "nbgrader_config.py",
+        *(name for name in settings if (content.ROOT / name).is_file()),
         *(path.relative_to(content.ROOT).as_posix() for path in notebooks),
     ]
 
