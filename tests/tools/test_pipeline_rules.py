@@ -61,7 +61,7 @@ def in_block(block, *calls):
     return lambda: [call() for call in calls if arch.block_idx_in_cluster() == block]
 
 
-arrive, fence, sync = elected(arch.mbarrier_arrive, bar), fence, arch.sync_threads
+arrive, sync = elected(arch.mbarrier_arrive, bar), arch.sync_threads
 read, write = partial(smem.read, buffer[0], "X"), partial(smem.write, buffer[0], "X")
 rewrite, store = partial(smem.write, buffer[0], "Y"), partial(tma.store, buffer[0], "X")
 mma = partial(warpgroup.mma, {buffer[0]: "X"})
@@ -212,7 +212,7 @@ def generator():
         (lambda: run([elected(sync)]), "not inside `elect_one`"),
         (lambda: run([elected(arch.mbarrier_arrive, bar, 1)]), "rank"),
         (lambda: run([load(mcast_mask=2)]), "mcast_mask"),
-        (lambda: run([partial(fence, "tensormap")]), "async.shared"),
+        (lambda: run([partial(arch.fence_proxy, "tensormap")]), "async.shared"),
         (lambda: run([partial(smem.read, buffer, "X")]), "which buffer"),
         (lambda: run([partial(tma.store, "X", buffer[0])]), "Expected a buffer"),
         (lambda: run([partial(arch.mbarrier_wait, buffer[0], 0)]), "Expected an mbarrier"),
