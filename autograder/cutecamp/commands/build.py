@@ -2,7 +2,7 @@
 
 In a solved lab: each exercise's heading (from its definition), its answer cell (from its module)
 and nbgrader's metadata. Then nbgrader makes the released labs. Every notebook loses its outputs.
-The page of figures and the README's chart come from the GPU record.
+The figures in the README and docs, and the README's chart, come from the GPU record.
 """
 
 import os
@@ -39,8 +39,8 @@ def run(check_only: bool, prefix: str = "") -> int:
     if not content.IN_CHECKOUT:
         raise InputError("`build` works in a checkout of the course, not in an installed copy.")
     wanted = generate(content.ROOT, prefix)
-    if not prefix:
-        page = content.ROOT / figures_page.PAGE
+    pages = [] if prefix else [content.ROOT / name for name in figures_page.PAGES]
+    for page in pages:
         wanted[page] = figures_page.refreshed(page.read_text(encoding="utf-8")).encode()
     strays = [p for p in _named(content.ROOT / "exercises", prefix) if p not in wanted]
     drifted = [p for p, data in wanted.items() if not p.is_file() or p.read_bytes() != data]
@@ -48,7 +48,7 @@ def run(check_only: bool, prefix: str = "") -> int:
         print(f"{'Out of date' if check_only else 'Wrote'}: {path.relative_to(content.ROOT)}")
         if not check_only:
             files.write_atomically(path, wanted[path])
-    if not check_only and content.ROOT / figures_page.PAGE in drifted:
+    if not check_only and set(pages) & set(drifted):
         chart = draw_ladder(ladder.rungs(None, record.MAIN_CARD), record.MAIN_CARD, with_own=False)
         files.write_atomically(content.ROOT / figures_page.LADDER, png(chart))
     for path in strays:

@@ -1,23 +1,43 @@
-"""The tables of docs/figures.md, from the GPU record. Each sits between two HTML comments."""
+"""The figures in the README and docs, from the GPU record. Each sits between two HTML comments."""
 
 import re
 import statistics
+import textwrap
 from typing import Any
 
 from cutecamp.checks.speed import SpeedCheck
 from cutecamp.core import catalog
 from cutecamp_tools import record
 
-PAGE = "docs/figures.md"
+PAGES = ("README.md", "docs/figures.md")
 LADDER = "docs/ladder.png"
 
 
 def refreshed(page: str) -> str:
-    tables = {"exercises": _exercises(), "linear": _linear(), "library": _library()}
-    for name, table in tables.items():
+    parts = {
+        "headlines": _headlines(),
+        "exercises": _exercises(),
+        "linear": _linear(),
+        "library": _library(),
+        "trees": _trees(),
+    }
+    for name, part in parts.items():
         start, end = f"<!-- {name} -->", f"<!-- end of {name} -->"
-        page = re.sub(f"(?s){start}.*{end}", f"{start}\n{table}\n{end}", page)
+        page = re.sub(f"(?s){start}.*{end}", f"{start}\n{part}\n{end}", page)
     return page
+
+
+def _headlines() -> str:
+    fitted, unseen, library = map(_data, ("linear", "linear-unseen", "library"))
+    races = {race["work"].partition(",")[0]: race["ratio"] for race in library["races"]}
+    return textwrap.fill(
+        f"On an {record.MAIN_CARD}, `linear` has a geometric mean of {_mean(fitted):.2f}× cuBLAS "
+        f"over {len(set(map(_shape, fitted)))} chosen shapes, and {_mean(unseen):.2f}× over "
+        f"{len(unseen)} random ones. "
+        f"`attention` runs at {races['plain attention']:.2f}× cuDNN at length 8192, and "
+        f"{races['causal attention']:.2f}× if causal.",
+        width=116,
+    )
 
 
 def _exercises() -> str:
@@ -41,7 +61,7 @@ def _ratio(ratio: float, status: str) -> str:
 
 
 def _linear() -> str:
-    data = record.entry("studies", "linear")["data"]
+    data = _data("linear")
     ratios: dict[str, list[float]] = {}
     for row in data:
         ratios.setdefault(row["dtype"], []).append(row["tflops"] / row["cublas_tflops"])
@@ -55,7 +75,7 @@ def _linear() -> str:
 
 
 def _library() -> str:
-    data, unseen = (record.entry("studies", name)["data"] for name in ("library", "linear-unseen"))
+    data, unseen = _data("library"), _data("linear-unseen")
     ratios = {_shape(row): row["tflops"] / row["cublas_tflops"] for row in unseen}
     worst, mean = min(ratios, key=ratios.__getitem__), statistics.geometric_mean(ratios.values())
     rows = [
@@ -66,6 +86,32 @@ def _library() -> str:
         ["`linear`'s largest workspace", f"{data['workspace_mib']:.0f} MiB"],
     ]
     return _table(["Work", "Measured"], rows)
+
+
+def _trees() -> str:
+    steps, sides = _data("fusion-steps"), _data("side-outputs")
+    scaled = _data("tree-overhead")["K = 1024"]
+    fusions = {
+        "bias, GELU, residual": (steps, "+ residual"),
+        "bias, saved z": (sides, "a second matrix"),
+        "bias, sum to a row": (sides, "sum to a row"),
+        "bias, sum to a column": (sides, "sum to a column"),
+        "bias, saved z, GELU, amax, E4M3 output": (sides, "FP8 GELU and amax"),
+    }
+    times = {"α·acc + β·C, beside `addmm_`": (scaled["addmm_"], scaled["tree"])} | {
+        name: (data["eager PyTorch"][key], data["one kernel"][key])
+        for name, (data, key) in fusions.items()
+    }
+    rows = [[name, f"{eager:.0f}", f"{tree:.0f}"] for name, (eager, tree) in times.items()]
+    return _table(["Epilogue", "PyTorch, µs", "`evt.gemm`, µs"], rows)
+
+
+def _data(study: str) -> Any:
+    return record.entry("studies", study)["data"]
+
+
+def _mean(rows: list[dict[str, Any]]) -> float:
+    return statistics.geometric_mean(row["tflops"] / row["cublas_tflops"] for row in rows)
 
 
 def _shape(row: dict[str, Any]) -> str:

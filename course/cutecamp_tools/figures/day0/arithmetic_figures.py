@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 
+from cutecamp_tools.cards import Card
 from cutecamp_tools.figures import style
 from cutecamp_tools.figures.boxes import box, label, sheet
-from cutecamp_tools.models.cards import Card
 
 FORMATS = {
     "FP32": (8, 23),

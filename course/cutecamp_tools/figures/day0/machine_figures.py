@@ -5,9 +5,9 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from cutecamp_tools.cards import KB
 from cutecamp_tools.figures import style
 from cutecamp_tools.figures.boxes import arrow, box, label, sheet
-from cutecamp_tools.models.cards import KB
 
 WARP = 32
 SECTOR_BYTES = 32

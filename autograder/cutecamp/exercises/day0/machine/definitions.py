@@ -12,7 +12,7 @@ from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Array, Case, Operand
 from cutecamp.core.exercise import Exercise, Study
 from cutecamp.worker.references import in_worker
-from cutecamp_tools.models.cards import CARDS
+from cutecamp_tools.cards import CARDS
 
 with in_worker():
     from cutecamp.exercises.day0.machine import studies

@@ -17,7 +17,7 @@ from cutecamp.exercises.day0.matmul.definitions import (
 )
 from cutecamp.worker.references import in_worker
 from cutecamp_tools import record
-from cutecamp_tools.models.cards import CARDS
+from cutecamp_tools.cards import CARDS
 
 with in_worker():
     from cutecamp.exercises.day0.tuning import profile_studies, studies

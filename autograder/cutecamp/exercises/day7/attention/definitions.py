@@ -27,7 +27,7 @@ from cutecamp.exercises.day7.attention.cases import (
 from cutecamp.exercises.day7.attention.configurations import EveryConfiguration
 from cutecamp.exercises.day7.attention.register_views import ViewCheck
 from cutecamp.worker.references import in_worker
-from cutecamp_tools.models.cards import CARDS
+from cutecamp_tools.cards import CARDS
 
 with in_worker():
     from cutecamp.exercises.day7.attention import baselines, studies, unfused_studies
