@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cutecamp_kernels.hopper.config import WARPGROUP, WGMMA_M, GemmConfig
+from cutecamp_kernels.hopper.config import WARPGROUP, WGMMA_M
 
 HEAD_SIZES = (64, 128)
 
@@ -45,11 +45,3 @@ class AttentionConfig:
     @property
     def threads(self) -> int:
         return (1 + self.consumers) * WARPGROUP
-
-
-@dataclass(frozen=True)
-class RingConfig(GemmConfig):
-    """What `TmaPipeline` needs to know of one ring."""
-
-    def __post_init__(self) -> None:
-        """Unlike a GEMM's ring, Q's can do with one stage."""

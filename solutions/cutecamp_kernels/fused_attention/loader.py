@@ -10,8 +10,9 @@ from cutlass.cute.nvgpu import cpasync
 from cutlass.memory import SmemAllocator
 from cutlass.tensor_utils import LayoutEnum
 
-from cutecamp_kernels.fused_attention.config import AttentionConfig, RingConfig
+from cutecamp_kernels.fused_attention.config import AttentionConfig
 from cutecamp_kernels.fused_attention.scheduler import Tile
+from cutecamp_kernels.hopper.config import RingConfig
 from cutecamp_kernels.hopper.mainloop import TmaOperand
 from cutecamp_kernels.hopper.pipeline import TmaPipeline
 

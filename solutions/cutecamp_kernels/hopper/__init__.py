@@ -1,1 +1,1 @@
-"""The parts of a Hopper GEMM. `gemm.py` wires them together; start reading there."""
+"""A Hopper GEMM made of parts. Start with `protocols.py` and `kernel.py`, and then `gemm.py`."""

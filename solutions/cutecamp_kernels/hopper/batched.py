@@ -1,131 +1,90 @@
-"""D[l] = relu(A[l]·B[l]ᵀ + bias[l]) for every l in one launch, from the Hopper GEMM's parts.
+"""D[l] = A[l]·B[l]ᵀ for every l in one launch.
 
 The scheduler sees one tall matrix: the batch's outputs, stacked in M. Only the mainloop and the
 epilogue know of the batch, and each picks out one problem before it does what it always does.
 """
 
-import operator
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass
+from typing import overload
 
 import cutlass.cute as cute
-import torch
 from cuda.bindings.driver import CUstream
-from cutlass import Int32
-from cutlass.memory import SmemAllocator
+from cutlass import Constexpr, Int32
 
-from cutecamp_kernels import evt
-from cutecamp_kernels.evt.in_place import apply_tree
-from cutecamp_kernels.hopper import stream_k
-from cutecamp_kernels.hopper.batch_rules import can_implement
-from cutecamp_kernels.hopper.config import WGMMA_M, GemmConfig
+from cutecamp_kernels.hopper import protocols
+from cutecamp_kernels.hopper.config import GemmConfig
 from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
+from cutecamp_kernels.hopper.kernel import launch
 from cutecamp_kernels.hopper.mainloop import Mainloop, MainloopStorage
-from cutecamp_kernels.hopper.scheduler import Work
-from cutecamp_kernels.hopper.stream_k_scheduler import StreamKScheduler
-from cutecamp_kernels.hopper.workspace import WORKSPACE_TYPES, Workspace, new_workspace
-from cutecamp_kernels.launch import CompiledEntry, TensorType
+from cutecamp_kernels.hopper.occupancy import resident_blocks
+from cutecamp_kernels.hopper.protocols import Storage
+from cutecamp_kernels.hopper.scheduler import PersistentScheduler, Work
+from cutecamp_kernels.hopper.wrappers import EpilogueWrapper, MainloopWrapper, problem
 
 CONFIG = GemmConfig()
 
-BIASED = evt.Tree(evt.Compute(operator.add), evt.AccFetch(), evt.RowBroadcast("bias"))
-TREE = evt.Tree(evt.Compute(evt.relu), BIASED)
-
 
 @dataclass(frozen=True)
-class BatchedMainloop:
-    inner: Mainloop
-    """Its tensors are (rows, K, L)."""
+class _BatchedMainloop(MainloopWrapper):
     tiles_m: Int32
-    """Rows of tiles that each problem has in the stack."""
-
-    @property
-    def config(self) -> GemmConfig:
-        return self.inner.config  # type: ignore[no-any-return]
-
-    def allocate(self, smem: SmemAllocator) -> MainloopStorage:
-        return self.inner.allocate(smem)  # type: ignore[no-any-return]
 
     def load(self, storage: MainloopStorage, work: Work, step: Int32) -> Int32:
-        batch, tile = work.m // self.tiles_m, work._replace(m=work.m % self.tiles_m)
-        a, b = (
-            replace(x, tensor=x.tensor[None, None, batch]) for x in (self.inner.a, self.inner.b)
-        )
-        return replace(self.inner, a=a, b=b).load(storage, tile, step)
-
-    def load_tail(self, storage: MainloopStorage, step: Int32) -> None:
-        self.inner.load_tail(storage, step)
-
-    def mma(
-        self, storage: MainloopStorage, work: Work, step: Int32, consumer: Int32
-    ) -> tuple[cute.Tensor, Int32]:
-        return self.inner.mma(storage, work, step, consumer)  # type: ignore[no-any-return]
+        batch, tile = _locate(work, self.tiles_m)
+        return problem(self.inner, batch).load(storage, tile, step)
 
 
 @dataclass(frozen=True)
-class BatchedEpilogue:
-    inner: TmaStoreEpilogue
-    """Its `mD` is (M, N, L)."""
+class _BatchedEpilogue(EpilogueWrapper[Storage]):
     tiles_m: Int32
-    mBias: cute.Tensor  # (L, N)
-    tiled_mma: cute.TiledMma
 
-    def allocate(self, smem: SmemAllocator) -> cute.Tensor:
-        return self.inner.allocate(smem)
-
-    def store(self, sD: cute.Tensor, acc: cute.Tensor, work: Work, consumer: Int32) -> None:
-        batch, tile = work.m // self.tiles_m, work._replace(m=work.m % self.tiles_m)
-        mD = self.inner.mD[None, None, batch]
-        corner = tile.m * CONFIG.tile_m + consumer * WGMMA_M, tile.n * CONFIG.tile_n
-        apply_tree(TREE, {"bias": self.mBias[batch, None]}, acc, self.tiled_mma, corner, mD.shape)
-        replace(self.inner, mD=mD).store(sD, acc, tile, consumer)
-
-    def store_tail(self) -> None:
-        self.inner.store_tail()
+    def store(self, storage: Storage, acc: cute.Tensor, work: Work, consumer: Int32) -> None:
+        batch, tile = _locate(work, self.tiles_m)
+        problem(self.inner, batch).store(storage, acc, tile, consumer)
 
 
-@cute.jit
-def gemm(
-    mA: cute.Tensor,  # (L, M, K)
-    mB: cute.Tensor,  # (L, N, K)
-    mBias: cute.Tensor,  # (L, N)
-    mD: cute.Tensor,  # (L, M, N)
-    mPartials: cute.Tensor,
-    mCounters: cute.Tensor,
-    stream: CUstream,
-) -> None:
-    (batches, m, n), k = mD.shape, mA.shape[2]
-    # A cluster shares its tile of B, so it must not straddle two problems.
-    tiles_m = Int32(cute.ceil_div(m, CONFIG.tile_m * CONFIG.cluster_m) * CONFIG.cluster_m)
-    workspace = Workspace(CONFIG, mPartials, mCounters)
-    stack = (batches * tiles_m * CONFIG.tile_m, n, k)
-    scheduler = StreamKScheduler.create(CONFIG, stack, workspace.blocks())
-    plain = Mainloop.create(CONFIG, batch_last(mA), batch_last(mB))
-    staging = TmaStoreEpilogue.create(CONFIG, batch_last(mD), plain.tiled_mma)
-    mainloop = BatchedMainloop(plain, tiles_m)
-    epilogue = BatchedEpilogue(staging, tiles_m, mBias, plain.tiled_mma)
-    stream_k.launch(mainloop, epilogue, workspace, stream, scheduler)
+def _locate(work: Work, tiles_m: Int32) -> tuple[Int32, Work]:
+    return work.m // tiles_m, work._replace(m=work.m % tiles_m)
+
+
+@overload
+def Batched(part: protocols.Mainloop, tiles_m: Int32) -> protocols.Mainloop: ...
+@overload
+def Batched(part: protocols.Epilogue[Storage], tiles_m: Int32) -> protocols.Epilogue[Storage]: ...
+def Batched(
+    part: protocols.Mainloop | protocols.Epilogue[Storage], tiles_m: Int32
+) -> protocols.Mainloop | protocols.Epilogue[Storage]:
+    """Wraps a mainloop or an epilogue whose tensors have the batch as their last mode.
+
+    `tiles_m` is what `rows_of_tiles` gives.
+    """
+    if isinstance(part, protocols.Mainloop):
+        return _BatchedMainloop(part, tiles_m)
+    return _BatchedEpilogue(part, tiles_m)
+
+
+def rows_of_tiles(config: GemmConfig, m: Int32) -> Int32:
+    """For each problem of the stack. A cluster shares its tile of B, so it can't straddle two."""
+    return Int32(cute.ceil_div(m, config.tile_m * config.cluster_m) * config.cluster_m)
 
 
 def batch_last(mX: cute.Tensor) -> cute.Tensor:
-    """The same memory as (rows, columns, L). The parts tile the first two modes."""
-    return cute.make_tensor(mX.iterator, cute.select(mX.layout, mode=[1, 2, 0]))
+    """The same memory, with its first mode moved to the end."""
+    modes = [*range(1, cute.rank(mX)), 0]
+    return cute.make_tensor(mX.iterator, cute.select(mX.layout, mode=modes))
 
 
-def batched_gemm(a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor, out: torch.Tensor) -> None:
-    """out[l] = relu(a[l]·b[l]ᵀ + bias[l]), on PyTorch's current stream.
-
-    Raises:
-        ValueError: the tensors break a rule of `can_implement`.
-    """
-    can_implement(a, b, bias, out)
-    with torch.cuda.device(a.device):
-        # A workspace for each call: calls on two streams may overlap, and PyTorch recycles it.
-        compiled(a.device, a.dtype)(a, b, bias, out, *new_workspace(CONFIG))
-
-
-@cache
-def compiled(device: torch.device, dtype: torch.dtype) -> CompiledEntry:
-    """`gemm`, for all sizes. `device` is in the key because a kernel is loaded on one GPU."""
-    matrices, vectors = TensorType(dtype, 3, 2, 16), TensorType(dtype, 2, 1, 16)
-    return CompiledEntry(gemm, [matrices, matrices, vectors, matrices, *WORKSPACE_TYPES])
+@cute.jit
+def bmm(
+    mA: cute.Tensor,  # (L, M, K)
+    mB: cute.Tensor,  # (L, N, K)
+    mD: cute.Tensor,  # (L, M, N)
+    stream: CUstream,
+    config: Constexpr[GemmConfig] = CONFIG,
+) -> None:
+    (batches, m, n), k = mD.shape, mA.shape[2]
+    tiles_m = rows_of_tiles(config, m)
+    stack = (batches * tiles_m * config.tile_m, n, k)
+    scheduler = PersistentScheduler.create(config, stack, resident_blocks(config))
+    mainloop = Mainloop.create(config, batch_last(mA), batch_last(mB))
+    epilogue = TmaStoreEpilogue.create(config, batch_last(mD), mainloop.tiled_mma)
+    launch(scheduler, Batched(mainloop, tiles_m), Batched(epilogue, tiles_m), stream)

@@ -14,13 +14,13 @@ from cutlass import Constexpr, Float32, Int32, Uint32
 from cutlass.cute.nvgpu import OperandMajorMode, warpgroup
 
 from cutecamp_kernels.hopper import plug_in
-from cutecamp_kernels.hopper.config import WGMMA_M, GemmConfig
+from cutecamp_kernels.hopper.config import SPARE_REGISTERS, WGMMA_M, GemmConfig
 from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
 from cutecamp_kernels.hopper.mainloop import Mainloop, MainloopStorage
 from cutecamp_kernels.hopper.pipeline import TmaPipeline
 from cutecamp_kernels.hopper.scheduler import Work
 
-CONFIG = GemmConfig(tile_n=192, tile_k=128, stages=5, store_n=32)
+CONFIG = GemmConfig(tile_n=192, tile_k=128)
 """The total and the partial sums take 96 registers each."""
 PART_N = 96
 """Columns of one WGMMA. One part is added to the total while the next is multiplied."""
@@ -106,12 +106,14 @@ def create_mainloop(
         raise ValueError("A and B must be FP8 and K-major")
     if config.tile_n % part_n:
         raise ValueError(f"tile_n must be a multiple of {part_n}, not {config.tile_n}")
+    if config.tile_n + SPARE_REGISTERS > config.consumer_registers:
+        raise ValueError(f"the registers can't hold two accumulators of {config.tile_n} columns")
     plain = Mainloop.create(config, mA, mB)
     types, k_major = (mA.element_type, mB.element_type), OperandMajorMode.K
     part_mma = sm90.make_trivial_tiled_mma(
         *types, k_major, k_major, Float32, (1, 1, 1), tiler_mn=(WGMMA_M, part_n)
     )
-    return PromotingMainloop(config, plain.a, plain.b, plain.tiled_mma, part_mma, mScaleA, mScaleB)
+    return PromotingMainloop(**vars(plain), part_mma=part_mma, mScaleA=mScaleA, mScaleB=mScaleB)
 
 
 @cute.jit
@@ -120,11 +122,9 @@ def gemm(
     mB: cute.Tensor,  # (N, K), E4M3 or E5M2
     mScaleA: cute.Tensor,  # (1,), FP32
     mScaleB: cute.Tensor,  # (1,), FP32
-    mD: cute.Tensor,  # (M, N), FP16 or BF16
+    mD: cute.Tensor,  # (M, N)
     stream: CUstream,
     config: Constexpr[GemmConfig] = CONFIG,
 ) -> None:
-    if cutlass.const_expr(mD.element_type.width != 16):
-        raise ValueError("D must be FP16 or BF16")
     mainloop = create_mainloop(config, mA, mB, mScaleA, mScaleB)
     plug_in.launch(mainloop, TmaStoreEpilogue.create(config, mD, mainloop.tiled_mma), stream)

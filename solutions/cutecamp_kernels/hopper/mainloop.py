@@ -1,6 +1,7 @@
 """The K loop: TMA brings tiles of A and B into shared memory, and WGMMA multiplies them there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import cutlass
 import cutlass.cute as cute
@@ -92,15 +93,17 @@ class Mainloop:
     """One warpgroup's WGMMA: 64 rows by the width of the tile."""
 
     @classmethod
-    def create(cls, config: GemmConfig, mA: cute.Tensor, mB: cute.Tensor) -> "Mainloop":
+    def create(cls, config: GemmConfig, mA: cute.Tensor, mB: cute.Tensor) -> Self:
         """`mA` is (M, K) and `mB` is (N, K). Either mode of each may be the contiguous one."""
-        dtype = mA.element_type
         order_a, order_b = LayoutEnum.from_tensor(mA), LayoutEnum.from_tensor(mB)
-        layout_a = sm90.make_smem_layout_a(order_a, config.tile, dtype, config.stages)
-        layout_b = sm90.make_smem_layout_b(order_b, config.tile, dtype, config.stages)
+        type_a, type_b = mA.element_type, mB.element_type
+        _require_operands(type_a, type_b, order_a.is_k_major_a() and order_b.is_k_major_b())
+        config = config.for_operands(type_a.width)
+        layout_a = sm90.make_smem_layout_a(order_a, config.tile, type_a, config.stages)
+        layout_b = sm90.make_smem_layout_b(order_b, config.tile, type_b, config.stages)
         tiled_mma = sm90.make_trivial_tiled_mma(
-            dtype,
-            dtype,
+            type_a,
+            type_b,
             order_a.sm90_mma_major_mode(),
             order_b.sm90_mma_major_mode(),
             Float32,
@@ -111,6 +114,15 @@ class Mainloop:
         a = TmaOperand.create(mA, layout_a, sharers=config.cluster_n)
         b = TmaOperand.create(mB, layout_b, sharers=config.cluster_m)
         return cls(config, a, b, tiled_mma)
+
+    def problem(self, batch: Int32) -> Self:
+        a, b = (replace(x, tensor=x.tensor[None, None, batch]) for x in (self.a, self.b))
+        return replace(self, a=a, b=b)
+
+    def moved(self, down: Int32, right: Int32) -> Self:
+        a = replace(self.a, tensor=cute.domain_offset((down, 0), self.a.tensor))
+        b = replace(self.b, tensor=cute.domain_offset((right, 0), self.b.tensor))
+        return replace(self, a=a, b=b)
 
     @cute.jit
     def allocate(self, smem: SmemAllocator) -> MainloopStorage:
@@ -182,6 +194,14 @@ class Mainloop:
         warpgroup.wait_group(0)
         pipeline.consumer_release(step - 1)
         return acc, step
+
+
+def _require_operands(a: type[cutlass.Numeric], b: type[cutlass.Numeric], k_major: bool) -> None:
+    if {a, b} <= {cutlass.Float8E4M3FN, cutlass.Float8E5M2}:
+        if not k_major:
+            raise ValueError("FP8 operands must be K-major: WGMMA transposes only 16-bit types")
+    elif {a, b} not in ({cutlass.Float16}, {cutlass.BFloat16}):
+        raise ValueError(f"A and B must be both FP16, both BF16 or both FP8, not {a} and {b}")
 
 
 def _issue(

@@ -57,7 +57,7 @@ class Params:
         made = Mainloop.create(config, mA, mB)
         epilogue = TmaStoreEpilogue.create(config, mD, made.tiled_mma)
         k_blocks = Int32(cute.ceil_div(mA.shape[1], config.tile_k))
-        return cls(config, made.a, made.b, made.tiled_mma, epilogue, k_blocks)
+        return cls(made.config, made.a, made.b, made.tiled_mma, epilogue, k_blocks)
 
     def grid(self) -> tuple[Int32, Int32, int]:
         """Whole clusters. A block whose tile is outside D loads zeros, and stores nothing."""

@@ -1,6 +1,7 @@
 """D = A·Bᵀ by ping-pong: while one consumer multiplies its tile, the other stores its own."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import cutlass
 import cutlass.cute as cute
@@ -9,9 +10,13 @@ from cutlass import Constexpr, Int32, Int64
 from cutlass.memory import SmemAllocator
 
 from cutecamp_kernels.hopper.config import WARPGROUP
-from cutecamp_kernels.hopper.scheduler import PersistentScheduler
+from cutecamp_kernels.hopper.kernel import Consumers, launch
+from cutecamp_kernels.hopper.mainloop import MainloopStorage
+from cutecamp_kernels.hopper.occupancy import resident_blocks
+from cutecamp_kernels.hopper.protocols import Epilogue, Mainloop, Scheduler, Storage
+from cutecamp_kernels.hopper.scheduler import PersistentScheduler, Work
 from cutecamp_kernels.hopper.whole_tile import PingPongConfig, WholeTileEpilogue, WholeTileMainloop
-from cutecamp_kernels.launch import sm_count
+from cutecamp_kernels.hopper.wrappers import in_halves, require_no_loaders
 
 CONFIG = PingPongConfig()
 
@@ -32,45 +37,56 @@ class OrderedBarrier:
         cute.arch.mbarrier_arrive(self.barriers + (turn + 1) % 2)
 
 
-@cute.kernel
-def ping_pong_kernel(
-    scheduler: PersistentScheduler, mainloop: WholeTileMainloop, epilogue: WholeTileEpilogue
-) -> None:
-    block = cute.arch.block_idx()
-    warp = cute.arch.make_warp_uniform(cute.arch.warp_idx())
-    smem = SmemAllocator()
-    sD = epilogue.allocate(smem)
-    storage = mainloop.allocate(smem)
-    barriers = smem.allocate_array(Int64, 4)
-    if cute.arch.thread_idx()[0] == 0:
-        for index in cutlass.range_constexpr(4):
-            cute.arch.mbarrier_init(barriers + index, WARPGROUP)
-    cute.arch.sync_threads()
-    mainloop_order, epilogue_order = OrderedBarrier(barriers), OrderedBarrier(barriers + 2)
+@dataclass(frozen=True)
+class PingPong(Consumers):
+    """Each of two consumers takes every other tile, whole. They share the epilogue's buffers."""
 
-    step = Int32(0)
-    work = scheduler.first_work(block)
-    if warp < 4:
-        cute.arch.setmaxregister_decrease(40)
-        if warp == 0:
-            while work.valid:
-                step = mainloop.load(storage, work, step)
-                work = scheduler.next_work(work, block)
-            mainloop.load_tail(storage, step)
-    else:
-        cute.arch.setmaxregister_increase(232)
-        turn = warp // 4 - 1
+    def check(self, scheduler: Scheduler, mainloop: Mainloop, epilogue: Epilogue[Storage]) -> None:
+        if not isinstance(mainloop.config, PingPongConfig):
+            raise ValueError("ping-pong needs parts that were made from a PingPongConfig")
+        if not isinstance(scheduler, PersistentScheduler):
+            raise ValueError(
+                "ping-pong needs a PersistentScheduler: a consumer steps over the other's K "
+                "blocks, so every tile must have as many"
+            )
+        require_no_loaders(epilogue, "ping-pong")
+
+    @cute.jit
+    def allocate(self, smem: SmemAllocator) -> cute.Pointer:
+        barriers = smem.allocate_array(Int64, 4)
+        if cute.arch.thread_idx()[0] == 0:
+            for index in cutlass.range_constexpr(4):
+                cute.arch.mbarrier_init(barriers + index, WARPGROUP)
+        cute.arch.sync_threads()
+        return barriers
+
+    @cute.jit
+    def run(
+        self,
+        scheduler: Scheduler,
+        mainloop: Mainloop,
+        epilogue: Epilogue[Storage],
+        operands: MainloopStorage,
+        storage: Storage,
+        barriers: cute.Pointer,
+        work: Work,
+        consumer: Int32,
+    ) -> None:
+        mainloop_order, epilogue_order = OrderedBarrier(barriers), OrderedBarrier(barriers + 2)
+        halves, block = in_halves(mainloop), cute.arch.block_idx()
+        k_blocks = cast(PersistentScheduler, scheduler).k_blocks
+        turn = consumer
         if turn == 1:
             work = scheduler.next_work(work, block)
         while work.valid:
             mainloop_order.wait(turn)
             # The ring also carries the other consumer's K blocks.
-            acc, step = mainloop.issue(storage, work, turn * scheduler.k_blocks)
+            acc, step = halves.issue(operands, work, turn * k_blocks)
             mainloop_order.arrive(turn)
-            mainloop.finish(storage, step)
+            halves.finish(operands, step)
 
             epilogue_order.wait(turn)
-            epilogue.store(sD, acc, work)
+            epilogue.store(storage, acc, work, Int32(0))
             epilogue.store_tail()
             epilogue_order.arrive(turn)
 
@@ -86,13 +102,8 @@ def gemm(
     stream: CUstream,
     config: Constexpr[PingPongConfig] = CONFIG,
 ) -> None:
-    scheduler = PersistentScheduler.create(config, (*mD.shape, mA.shape[1]), sm_count())
+    problem = (*mD.shape, mA.shape[1])
+    scheduler = PersistentScheduler.create(config, problem, resident_blocks(config))
     mainloop = WholeTileMainloop.create(config, mA, mB)
     epilogue = WholeTileEpilogue.create(config, mD, mainloop.tiled_mma)
-    ping_pong_kernel(scheduler, mainloop, epilogue).launch(
-        grid=scheduler.grid(),
-        block=(config.threads, 1, 1),
-        cluster=config.cluster,
-        min_blocks_per_mp=1,
-        stream=stream,
-    )
+    launch(scheduler, mainloop, epilogue, stream, PingPong())

@@ -7,7 +7,7 @@ import cutlass.cute as cute
 from cutlass import Constexpr, Int32, Int64
 from cutlass.memory import SmemAllocator
 
-from cutecamp_kernels.hopper.config import WARP, WARPGROUP, GemmConfig
+from cutecamp_kernels.hopper.config import WARP, WARPGROUP, RingConfig
 
 
 @dataclass(frozen=True)
@@ -19,13 +19,13 @@ class TmaPipeline:
     of the lap, `step // stages`.
     """
 
-    config: Constexpr[GemmConfig]
+    config: Constexpr[RingConfig]
     stage_bytes: Constexpr[int]
     full: cute.Pointer
     empty: cute.Pointer
 
     @classmethod
-    def create(cls, config: GemmConfig, stage_bytes: int, smem: SmemAllocator) -> "TmaPipeline":
+    def create(cls, config: RingConfig, stage_bytes: int, smem: SmemAllocator) -> "TmaPipeline":
         """Allocate and initialize the barriers. Every thread of the cluster must call this."""
         barriers = smem.allocate_array(Int64, 2 * config.stages)
         pipeline = cls(config, stage_bytes, barriers, barriers + config.stages)

@@ -11,67 +11,78 @@ warp calls for each tile of each consumer. Its `store` takes `step` in the same 
 `step` advanced: it starts at 0, and counts whatever the epilogue likes from tile to tile.
 """
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Generic, Protocol, cast
 
-import cutlass
 import cutlass.cute as cute
 from cuda.bindings.driver import CUstream
-from cutlass import Constexpr, Int32
+from cutlass import Int32
 from cutlass.memory import SmemAllocator
 
+from cutecamp_kernels.hopper import kernel
 from cutecamp_kernels.hopper.mainloop import Mainloop
-from cutecamp_kernels.hopper.scheduler import PersistentScheduler
-from cutecamp_kernels.launch import sm_count
+from cutecamp_kernels.hopper.occupancy import resident_blocks
+from cutecamp_kernels.hopper.protocols import Epilogue, Storage
+from cutecamp_kernels.hopper.scheduler import PersistentScheduler, Work
 
 
-def launch(mainloop: Mainloop, epilogue: Any, stream: CUstream, loaders: bool = False) -> None:
+class CountingEpilogue(Protocol[Storage]):
+    """An epilogue with loaders, as described above."""
+
+    def allocate(self, smem: SmemAllocator) -> Storage: ...
+
+    def load(self, storage: Storage, work: Work, step: Int32, consumer: Int32, /) -> Int32: ...
+
+    def store(
+        self, storage: Storage, acc: cute.Tensor, work: Work, step: Int32, consumer: Int32, /
+    ) -> Int32: ...
+
+    def store_tail(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Counted(Generic[Storage]):
+    """Keeps each thread's `step` in a register, so that the kernel need not know of it."""
+
+    inner: CountingEpilogue[Storage]
+
+    def allocate(self, smem: SmemAllocator) -> tuple[Storage, cute.Tensor]:
+        rStep = cute.make_rmem_tensor(1, Int32)
+        rStep[0] = Int32(0)
+        return self.inner.allocate(smem), rStep
+
+    def load_ahead(self, both: tuple[Storage, cute.Tensor], work: Work, consumer: Int32) -> None:
+        storage, rStep = both
+        rStep[0] = _step("load", self.inner.load(storage, work, rStep[0], consumer))
+
+    def store(
+        self, both: tuple[Storage, cute.Tensor], acc: cute.Tensor, work: Work, consumer: Int32
+    ) -> None:
+        storage, rStep = both
+        rStep[0] = _step("store", self.inner.store(storage, acc, work, rStep[0], consumer))
+
+    def store_tail(self) -> None:
+        self.inner.store_tail()
+
+
+def _step(method: str, returned: Int32 | None) -> Int32:
+    if returned is None:
+        raise TypeError(f"the epilogue's `{method}` must return `step`, advanced")
+    return Int32(returned)
+
+
+def launch(
+    mainloop: Mainloop,
+    epilogue: Epilogue[Storage] | CountingEpilogue[Storage],
+    stream: CUstream,
+    loaders: bool = False,
+) -> None:
     """Call this from a `@cute.jit` entry."""
     config = mainloop.config
     (m, k), (n, _) = mainloop.a.tensor.shape, mainloop.b.tensor.shape
-    scheduler = PersistentScheduler.create(config, (m, n, k), sm_count())
-    plug_in_kernel(scheduler, mainloop, epilogue, loaders).launch(
-        grid=scheduler.grid(),
-        block=(config.threads, 1, 1),
-        cluster=config.cluster,
-        min_blocks_per_mp=1,
-        stream=stream,
-    )
-
-
-@cute.kernel
-def plug_in_kernel(
-    scheduler: PersistentScheduler, mainloop: Mainloop, epilogue: Any, loaders: Constexpr[bool]
-) -> None:
-    block = cute.arch.block_idx()
-    warp = cute.arch.make_warp_uniform(cute.arch.warp_idx())
-    smem = SmemAllocator()
-    storage = epilogue.allocate(smem)
-    # This ends in a barrier for all threads, which publishes the epilogue's mbarriers too.
-    operands = mainloop.allocate(smem)
-
-    k_step, step = Int32(0), Int32(0)
-    work = scheduler.first_work(block)
-    if warp < 4:
-        cute.arch.setmaxregister_decrease(40)
-        if warp == 0:  # loads A and B
-            while work.valid:
-                k_step = mainloop.load(operands, work, k_step)
-                work = scheduler.next_work(work, block)
-            mainloop.load_tail(operands, k_step)
-        elif warp <= mainloop.config.consumers:  # noqa: SIM102
-            # Loads for one consumer's epilogue. The next test is made at compile time.
-            if cutlass.const_expr(loaders):
-                while work.valid:
-                    step = epilogue.load(storage, work, step, warp - 1)
-                    work = scheduler.next_work(work, block)
+    scheduler = PersistentScheduler.create(config, (m, n, k), resident_blocks(config))
+    if loaders:
+        counted = Counted(cast(CountingEpilogue[Storage], epilogue))
+        kernel.launch(scheduler, mainloop, counted, stream)
     else:
-        cute.arch.setmaxregister_increase(232)
-        consumer = warp // 4 - 1
-        while work.valid:
-            acc, k_step = mainloop.mma(operands, work, k_step, consumer)
-            if cutlass.const_expr(loaders):
-                step = epilogue.store(storage, acc, work, step, consumer)
-            else:
-                epilogue.store(storage, acc, work, consumer)
-            work = scheduler.next_work(work, block)
-        epilogue.store_tail()
+        kernel.launch(scheduler, mainloop, cast(Epilogue[Storage], epilogue), stream)

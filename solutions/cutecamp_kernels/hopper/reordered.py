@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cutlass.cute as cute
 from cutlass import Boolean, Int32
 
-from cutecamp_kernels.hopper.scheduler import PersistentScheduler, Work
+from cutecamp_kernels.hopper.scheduler import Block, PersistentScheduler, Work
 
 TileAt = Callable[[Int32, Int32, Int32], tuple[Int32, Int32]]
 
@@ -19,7 +19,7 @@ def reordered(tile_at: TileAt) -> type[PersistentScheduler]:
 
     @dataclass(frozen=True)
     class Reordered(PersistentScheduler):
-        def _work_at(self, position: Int32, block: tuple[Int32, Int32, Int32]) -> Work:
+        def _work_at(self, position: Int32, block: Block) -> Work:
             count = self.clusters_m * self.clusters_n
             inside = cute.math.min(position, count - 1)
             row, column = tile_at(inside, self.clusters_m, self.clusters_n)

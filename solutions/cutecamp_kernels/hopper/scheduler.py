@@ -8,6 +8,9 @@ from cutlass import Boolean, Constexpr, Int32
 
 from cutecamp_kernels.hopper.config import GemmConfig
 
+Block = tuple[Int32, Int32, Int32]
+"""A block's index in the grid."""
+
 
 class Work(NamedTuple):
     """One output tile and the K blocks to sum for it. Coordinates count tiles."""
@@ -42,6 +45,7 @@ class PersistentScheduler:
     def create(
         cls, config: GemmConfig, problem: tuple[Int32, Int32, Int32], sm_count: int
     ) -> "PersistentScheduler":
+        """`sm_count` is the most blocks to launch. `occupancy.resident_blocks` asks the GPU."""
         m, n, k = problem
         clusters_m = Int32(cute.ceil_div(m, config.tile_m * config.cluster_m))
         clusters_n = Int32(cute.ceil_div(n, config.tile_n * config.cluster_n))
@@ -53,13 +57,13 @@ class PersistentScheduler:
         """The launch grid: x and y span one cluster, z counts the clusters."""
         return self.config.cluster_m, self.config.cluster_n, self.resident
 
-    def first_work(self, block: tuple[Int32, Int32, Int32]) -> Work:
+    def first_work(self, block: Block) -> Work:
         return self._work_at(Int32(block[2]), block)
 
-    def next_work(self, work: Work, block: tuple[Int32, Int32, Int32]) -> Work:
+    def next_work(self, work: Work, block: Block) -> Work:
         return self._work_at(work.position + self.resident, block)
 
-    def _work_at(self, position: Int32, block: tuple[Int32, Int32, Int32]) -> Work:
+    def _work_at(self, position: Int32, block: Block) -> Work:
         config = self.config
         count = self.clusters_m * self.clusters_n
         # Past the end, locate the last tile instead, so that no band has zero rows to divide by.

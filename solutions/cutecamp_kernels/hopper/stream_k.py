@@ -8,7 +8,8 @@ kernel(a, b, d, *new_workspace(CONFIG))
 `launch` takes any epilogue that `plug_in.launch` takes without loaders.
 """
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Generic, cast
 
 import cutlass
 import cutlass.cute as cute
@@ -16,11 +17,15 @@ from cuda.bindings.driver import CUstream
 from cutlass import Boolean, Constexpr, Int32
 from cutlass.memory import SmemAllocator
 
+from cutecamp_kernels.hopper import kernel, protocols
 from cutecamp_kernels.hopper.config import GemmConfig
 from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
 from cutecamp_kernels.hopper.mainloop import Mainloop
+from cutecamp_kernels.hopper.protocols import Epilogue, Storage
+from cutecamp_kernels.hopper.scheduler import Work
 from cutecamp_kernels.hopper.stream_k_scheduler import StreamKScheduler
 from cutecamp_kernels.hopper.workspace import Meeting, Workspace
+from cutecamp_kernels.hopper.wrappers import require_no_loaders
 
 CONFIG = GemmConfig()
 
@@ -49,54 +54,56 @@ def fix_up(meeting: Meeting, acc: cute.Tensor) -> Boolean:
     return arrived == others
 
 
-@cute.kernel
-def stream_k_kernel(scheduler: Any, mainloop: Any, epilogue: Any, workspace: Workspace) -> None:
-    block = cute.arch.block_idx()
-    warp = cute.arch.make_warp_uniform(cute.arch.warp_idx())
-    smem = SmemAllocator()
-    sD = epilogue.allocate(smem)
-    storage = mainloop.allocate(smem)
-    sCount = workspace.allocate(smem)
+@dataclass(frozen=True)
+class FixUp(Generic[Storage]):
+    """Gives `inner` only finished sums: the last of a split tile's peers to arrive stores it."""
 
-    step = Int32(0)
-    work = scheduler.first_work(block)
-    if warp < 4:
-        cute.arch.setmaxregister_decrease(40)
-        if warp == 0:
-            while work.valid:
-                step = mainloop.load(storage, work, step)
-                work = scheduler.next_work(work, block)
-            mainloop.load_tail(storage, step)
-    else:
-        cute.arch.setmaxregister_increase(232)
-        consumer = warp // 4 - 1
-        while work.valid:
-            acc, step = mainloop.mma(storage, work, step, consumer)
-            peers = scheduler.peers(work, block)
-            complete = peers.first == peers.last
-            if not complete:
-                complete = fix_up(workspace.meeting(sCount, peers, consumer), acc)
-            if complete:
-                epilogue.store(sD, acc, work, consumer)
-            work = scheduler.next_work(work, block)
-        epilogue.store_tail()
+    inner: Epilogue[Storage]
+    scheduler: StreamKScheduler
+    workspace: Workspace
+
+    def __post_init__(self) -> None:
+        require_no_loaders(self.inner, "Stream-K")
+
+    def allocate(self, smem: SmemAllocator) -> tuple[Storage, cute.Tensor]:
+        return self.inner.allocate(smem), self.workspace.allocate(smem)
+
+    @cute.jit
+    def store(
+        self, both: tuple[Storage, cute.Tensor], acc: cute.Tensor, work: Work, consumer: Int32
+    ) -> None:
+        inner, workspace, (storage, sCount) = self.inner, self.workspace, both
+        peers = self.scheduler.peers(work, cute.arch.block_idx())
+        complete = peers.first == peers.last
+        if not complete:
+            complete = fix_up(workspace.meeting(sCount, peers, consumer), acc)
+        if complete:
+            inner.store(storage, acc, work, consumer)
+
+    def store_tail(self) -> None:
+        self.inner.store_tail()
 
 
 def launch(
-    mainloop: Any, epilogue: Any, workspace: Workspace, stream: CUstream, scheduler: Any = None
+    mainloop: protocols.Mainloop,
+    epilogue: Epilogue[Storage],
+    workspace: Workspace,
+    stream: CUstream,
+    scheduler: StreamKScheduler | None = None,
+    early: bool = False,
 ) -> None:
-    """Call this from a `@cute.jit` entry. It launches no more blocks than the workspace is for."""
+    """Call this from a `@cute.jit` entry. It launches no more blocks than the workspace is for.
+
+    With no `scheduler`, the problem's sizes are read from the mainloop's `a` and `b`.
+    """
     config = mainloop.config
+    if (workspace.config.tile, workspace.config.cluster) != (config.tile, config.cluster):
+        raise ValueError("the workspace and the mainloop must have the same tile and cluster")
     if scheduler is None:
-        (m, k), (n, _) = mainloop.a.tensor.shape, mainloop.b.tensor.shape
+        plain = cast(Mainloop, mainloop)
+        (m, k), (n, _) = plain.a.tensor.shape, plain.b.tensor.shape
         scheduler = StreamKScheduler.create(config, (m, n, k), workspace.blocks())
-    stream_k_kernel(scheduler, mainloop, epilogue, workspace).launch(
-        grid=scheduler.grid(),
-        block=(config.threads, 1, 1),
-        cluster=config.cluster,
-        min_blocks_per_mp=1,
-        stream=stream,
-    )
+    kernel.launch(scheduler, mainloop, FixUp(epilogue, scheduler, workspace), stream, early=early)
 
 
 @cute.jit

@@ -1,7 +1,7 @@
 """The Stream-K scheduler: a partition of the K blocks, laid over the persistent tile order."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cutlass
 import cutlass.cute as cute
@@ -9,12 +9,10 @@ from cutlass import Constexpr, Int32
 
 from cutecamp_kernels.hopper.config import GemmConfig
 from cutecamp_kernels.hopper.partition import Partition
-from cutecamp_kernels.hopper.scheduler import PersistentScheduler, Work
+from cutecamp_kernels.hopper.scheduler import Block, PersistentScheduler, Work
 
 FIX_UP_COST = 16
 """In K blocks. No share is shorter, and no tile is split to save less."""
-
-Block = tuple[Int32, Int32, Int32]
 
 
 class Peers(NamedTuple):
@@ -43,9 +41,9 @@ class StreamKScheduler:
     """Has the methods of `PersistentScheduler`, and `peers`. A worker is a cluster."""
 
     config: Constexpr[GemmConfig]
-    order: Any
-    """A persistent scheduler. Tile t is the one that its cluster t would start with."""
-    partition: Any
+    order: PersistentScheduler
+    """Tile t is the one that its cluster t would start with."""
+    partition: Partition
 
     @classmethod
     def create(
@@ -53,9 +51,9 @@ class StreamKScheduler:
         config: GemmConfig,
         problem: tuple[Int32, Int32, Int32],
         blocks: Int32 | int,
-        partition_class: type = Partition,
+        partition_class: type[Partition] = Partition,
     ) -> "StreamKScheduler":
-        """`blocks` is the most to launch: the number of SMs, if the workspace has room for them."""
+        """`blocks` is the most to launch: as many as the workspace has room for."""
         order = PersistentScheduler.create(config, problem, config.cluster_size)
         tiles = order.clusters_m * order.clusters_n
         resident = cute.math.max(Int32(blocks) // config.cluster_size, Int32(1))

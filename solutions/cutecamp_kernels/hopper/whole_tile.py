@@ -1,6 +1,7 @@
 """The mainloop and epilogue of ping-pong, in which one consumer takes a whole tile by itself."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import cutlass
 import cutlass.cute as cute
@@ -11,7 +12,9 @@ from cutlass.memory import SmemAllocator
 from cutecamp_kernels.hopper.config import WARPGROUP, WGMMA_M, GemmConfig
 from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
 from cutecamp_kernels.hopper.mainloop import Mainloop, MainloopStorage
+from cutecamp_kernels.hopper.protocols import Epilogue
 from cutecamp_kernels.hopper.scheduler import Work
+from cutecamp_kernels.hopper.wrappers import moved, problem
 
 
 @dataclass(frozen=True)
@@ -19,8 +22,6 @@ class PingPongConfig(GemmConfig):
     """The defaults give a consumer thread 192 accumulator values."""
 
     tile_n: int = 192
-    stages: int = 5
-    store_stages: int = 3
 
     @property
     def consumers(self) -> int:
@@ -30,6 +31,15 @@ class PingPongConfig(GemmConfig):
     @property
     def threads(self) -> int:
         return 3 * WARPGROUP
+
+    def _widest_store(self) -> int:
+        buffers = max(self.store_stages, 1)
+        return next((n for n in (64, 32, 16) if self.tile_n % (n * buffers) == 0), 8)
+
+    def _store_buffers(self) -> int:
+        """The consumers share theirs, so there is room for more than two."""
+        subtiles = self.tile_n // self.store_n
+        return next((count for count in range(2, 8) if subtiles % count == 0), 1)
 
 
 @dataclass(frozen=True)
@@ -78,7 +88,8 @@ class WholeTileEpilogue:
     """Stores a tile slab by slab. The consumers share its buffers and its named barrier."""
 
     config: Constexpr[GemmConfig]
-    one_slab: TmaStoreEpilogue
+    one_slab: Epilogue[cute.Tensor]
+    """Made for tiles of 64 rows."""
 
     @classmethod
     def create(
@@ -86,14 +97,21 @@ class WholeTileEpilogue:
     ) -> "WholeTileEpilogue":
         return cls(config, TmaStoreEpilogue.create(replace(config, tile_m=WGMMA_M), mD, tiled_mma))
 
+    def problem(self, batch: Int32) -> Self:
+        return replace(self, one_slab=problem(self.one_slab, batch))
+
+    def moved(self, down: Int32, right: Int32) -> Self:
+        return replace(self, one_slab=moved(self.one_slab, down, right))
+
     def allocate(self, smem: SmemAllocator) -> cute.Tensor:
         return self.one_slab.allocate(smem)
 
-    def store(self, sD: cute.Tensor, acc: cute.Tensor, work: Work) -> None:
+    def store(self, sD: cute.Tensor, acc: cute.Tensor, work: Work, consumer: Int32 = 0) -> None:
+        """A tile has only one consumer, number 0."""
         slabs = self.config.tile_m // WGMMA_M
         for slab in range(slabs):
             place = work._replace(m=work.m * slabs + slab)
-            self.one_slab.store(sD, acc[None, slab, 0], place, Int32(0))
+            self.one_slab.store(sD, acc[None, slab, 0], place, Int32(consumer))
 
     def store_tail(self) -> None:
         """Wait until TMA has read the buffers. A warp can wait only for its own stores."""

@@ -13,8 +13,9 @@ from cutlass import Constexpr, Int32
 from cutlass.memory import SmemAllocator
 
 from cutecamp_kernels.hopper.config import WARPGROUP, WGMMA_M, GemmConfig
+from cutecamp_kernels.hopper.occupancy import resident_blocks
 from cutecamp_kernels.hopper.stream_k_scheduler import Peers
-from cutecamp_kernels.launch import TensorType, sm_count
+from cutecamp_kernels.launch import TensorType
 
 WORKSPACE_TYPES = (TensorType(torch.float32, 1, 0, 16), TensorType(torch.int32, 1, 0, 4))
 """Of the two tensors from `new_workspace`, for `CompiledEntry`."""
@@ -25,12 +26,12 @@ _VECTOR = 4
 def new_workspace(
     config: GemmConfig, blocks: int | None = None, device: torch.device | str = "cuda"
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """Partials and counters for any problem, and for `blocks` blocks: by default, one an SM.
+    """Partials and counters for any problem, and for `blocks` blocks: by default, all that fit.
 
     Every launch leaves the counters at zero, so launches that follow each other can share a
     workspace. Launches that may overlap, on different streams, need one each.
     """
-    blocks = sm_count() if blocks is None else blocks
+    blocks = resident_blocks(config) if blocks is None else blocks
     if blocks < 1:
         raise ValueError(f"blocks must be at least 1, not {blocks}")
     values = blocks * 2 * config.tile_m * config.tile_n

@@ -7,10 +7,10 @@ from typing import Any, cast
 import cutlass
 import cutlass.cute as cute
 from cuda.bindings.driver import CUstream
-from cutlass import Int32
+from cutlass import Constexpr, Int32
 from cutlass.memory import SmemAllocator, get_smem_capacity_in_bytes
 
-from cutecamp_kernels.hopper.config import SWIZZLE_ALIGNMENT, WARPGROUP, GemmConfig
+from cutecamp_kernels.hopper.config import SWIZZLE_ALIGNMENT, WARPGROUP, GemmConfig, RingConfig
 from cutecamp_kernels.hopper.pipeline import TmaPipeline
 from cutecamp_kernels.hopper.scheduler import PersistentScheduler
 from cutecamp_kernels.launch import sm_count
@@ -20,6 +20,7 @@ from cutecamp_kernels.tiles.shared import SharedTile
 
 CONSUMERS = 2
 Stage = tuple[SharedTile, ...]
+_ORDER = GemmConfig(cluster_m=1, group_m=16)
 
 
 @dataclass(frozen=True)
@@ -55,11 +56,13 @@ class Program(ABC):
                 f"{stages} stages and {CONSUMERS} output tiles need {need // 1024} KB of shared "
                 f"memory, and there are {limit // 1024} KB. Use fewer stages or smaller tiles."
             )
-        config = GemmConfig(tile_m=64 * CONSUMERS, cluster_m=1, stages=stages, group_m=16)
+        if stages < 2:
+            raise ValueError("stages must be at least 2: one is filled while another is read")
+        config = RingConfig(tile_m=64 * CONSUMERS, cluster_m=1, stages=stages)
         rows, columns = map(Int32, tasks)
         blocks = Int32(cute.math.min(rows * columns, Int32(sm_count())))
-        scheduler = PersistentScheduler(config, rows, columns, Int32(steps), blocks)
-        template_kernel(self, scheduler).launch(
+        scheduler = PersistentScheduler(_ORDER, rows, columns, Int32(steps), blocks)
+        template_kernel(self, scheduler, config).launch(
             grid=scheduler.grid(), block=(config.threads, 1, 1), min_blocks_per_mp=1, stream=stream
         )
 
@@ -83,8 +86,10 @@ def _stage(program: Program, buffers: list[cute.Pointer], index: Int32) -> Stage
 
 
 @cute.kernel
-def template_kernel(program: Program, scheduler: PersistentScheduler) -> None:
-    block, config = cute.arch.block_idx(), scheduler.config
+def template_kernel(
+    program: Program, scheduler: PersistentScheduler, config: Constexpr[RingConfig]
+) -> None:
+    block = cute.arch.block_idx()
     warp = cute.arch.make_warp_uniform(cute.arch.warp_idx())
     smem = SmemAllocator()
     buffers = [matrix.allocate(smem, config.stages) for matrix in program.inputs]

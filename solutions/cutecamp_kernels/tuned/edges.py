@@ -6,18 +6,40 @@ both write the same bits there, because both sum over K in the same order. Strea
 so they stay where they are.
 """
 
+from dataclasses import dataclass
+
 import cutlass.cute as cute
-from cutlass import Int32
+from cutlass import Constexpr, Int32
 
+from cutecamp_kernels.hopper.config import GemmConfig
+from cutecamp_kernels.hopper.mainloop import MainloopStorage
+from cutecamp_kernels.hopper.protocols import Storage
 from cutecamp_kernels.hopper.scheduler import Work
-from cutecamp_kernels.tuned.menu import Kernel
+from cutecamp_kernels.hopper.wrappers import EpilogueWrapper, MainloopWrapper, moved
 
 
-def shift(kernel: Kernel, work: Work, m: Int32, n: Int32) -> tuple[Int32, Int32]:
+@dataclass(frozen=True)
+class InwardMainloop(MainloopWrapper):
+    shape: tuple[Int32, Int32]
+    """(M, N)."""
+
+    def load(self, storage: MainloopStorage, work: Work, step: Int32) -> Int32:
+        return moved(self.inner, *shift(self.config, work, *self.shape)).load(storage, work, step)
+
+
+@dataclass(frozen=True)
+class InwardEpilogue(EpilogueWrapper[Storage]):
+    config: Constexpr[GemmConfig]
+    shape: tuple[Int32, Int32]
+
+    def store(self, storage: Storage, acc: cute.Tensor, work: Work, consumer: Int32) -> None:
+        inner = moved(self.inner, *shift(self.config, work, *self.shape))
+        inner.store(storage, acc, work, consumer)
+
+
+def shift(config: GemmConfig, work: Work, m: Int32, n: Int32) -> tuple[Int32, Int32]:
     """How many rows and columns this tile moves: none, or a negative multiple of 8."""
-    if kernel.design == "stream-k":
-        return Int32(0), Int32(0)
-    return _back(work.m, kernel.config.tile_m, m), _back(work.n, kernel.config.tile_n, n)
+    return _back(work.m, config.tile_m, m), _back(work.n, config.tile_n, n)
 
 
 def _back(index: Int32, tile: int, extent: Int32) -> Int32:

@@ -15,10 +15,11 @@ from cutlass import AddressSpace, Int32, Int64
 from cutlass.cute.runtime import make_fake_stream
 
 from cutecamp_kernels._operands import TMA_ALIGNMENT, contiguous_mode, for_tma
+from cutecamp_kernels.hopper.occupancy import resident_blocks
 from cutecamp_kernels.hopper.workspace import Workspace
-from cutecamp_kernels.launch import ELEMENT_TYPES, TensorType, sm_count
+from cutecamp_kernels.launch import ELEMENT_TYPES, TensorType
+from cutecamp_kernels.tuned import kernels
 from cutecamp_kernels.tuned.fusion import Fusion
-from cutecamp_kernels.tuned.kernels import launch
 from cutecamp_kernels.tuned.menu import Kernel
 
 Layout = tuple[int, int]
@@ -55,7 +56,7 @@ def run(
     if kernel.design == "split-k":
         workspace = a.new_empty(splits * m * n, dtype=torch.float32)
     elif kernel.design == "stream-k":
-        workspace = a.new_empty(sum(_stream_k_sizes(kernel, device)), dtype=torch.float32)
+        workspace = a.new_empty(_stream_k_words(kernel, device), dtype=torch.float32)
     _compiled(kernel, device, a.dtype, (a_mode, b_mode), bias is not None, activation)(
         a.data_ptr(),
         b.data_ptr(),
@@ -88,15 +89,27 @@ def compile_kernel(
         )
         return TensorType(dtype, len(shape), mode, TMA_ALIGNMENT).tensor(pointer, shape, strides)
 
-    def workspace(partials: Int64, m: Int32, n: Int32, splits: Int32) -> Any:
-        if kernel.design == "split-k":
-            return tensor(partials, torch.float32, (m, n, splits), (n, 1, Int64(m) * n), 1)
-        if kernel.design == "stream-k":
-            values, count = _stream_k_sizes(kernel, None)
-            mPartials = tensor(partials, torch.float32, (values,), (1,), 0)
-            mCounters = tensor(partials + 4 * values, torch.int32, (count,), (1,), 0)
-            return Workspace(kernel.config, mPartials, mCounters)
-        return None
+    def launch(
+        matrices: tuple[cute.Tensor, cute.Tensor, cute.Tensor],
+        fusion: Fusion,
+        partials: Int64,
+        splits: Int32,
+        stream: CUstream,
+    ) -> None:
+        config, (m, n) = kernel.config, matrices[2].shape
+        match kernel.design:
+            case "cooperative":
+                kernels.cooperative(config, *matrices, fusion, stream)
+            case "ping-pong":
+                kernels.ping_pong(config, *matrices, fusion, stream)
+            case "stream-k":
+                values, count = _stream_k_sizes(kernel)
+                mPartials = tensor(partials, torch.float32, (values,), (1,), 0)
+                mCounters = tensor(partials + 4 * values, torch.int32, (count,), (1,), 0)
+                kernels.streamed(Workspace(config, mPartials, mCounters), *matrices, fusion, stream)
+            case "split-k":
+                mPartials = tensor(partials, torch.float32, (m, n, splits), (n, 1, Int64(m) * n), 1)
+                kernels.split(config, *matrices, mPartials, fusion, stream)
 
     @cute.jit
     def entry(
@@ -118,8 +131,7 @@ def compile_kernel(
         mB = tensor(b, dtype, (n, k), (b_pitch, b_pitch), modes[1])
         mD = tensor(d, dtype, (m, n), (Int64(n), 1), 1)
         mBias = tensor(bias, dtype, (n,), (1,), 0) if cutlass.const_expr(has_bias) else None
-        fusion = Fusion(mBias, activation)
-        launch(kernel, mA, mB, mD, fusion, workspace(partials, m, n, splits), stream)
+        launch((mA, mB, mD), Fusion(mBias, activation), partials, splits, stream)
 
     blanks = [*map(Int64, [0] * 7), *map(Int32, [0] * 4), make_fake_stream()]
     return cute.compile(entry, *blanks, options=f"--enable-tvm-ffi {options}")
@@ -131,8 +143,12 @@ def _compiled(kernel: Kernel, device: int, *configuration: Any) -> Any:
     return compile_kernel(kernel, *configuration)
 
 
+def _stream_k_sizes(kernel: Kernel) -> tuple[int, int]:
+    """FP32 values and counters on the current device, as `hopper.workspace` lays them out."""
+    config, blocks = kernel.config, resident_blocks(kernel.config)
+    return blocks * 2 * config.tile_m * config.tile_n, blocks * config.consumers
+
+
 @cache
-def _stream_k_sizes(kernel: Kernel, device: int | None) -> tuple[int, int]:
-    """FP32 values and counters, as `hopper.workspace` lays them out."""
-    config = kernel.config
-    return sm_count() * 2 * config.tile_m * config.tile_n, sm_count() * config.consumers
+def _stream_k_words(kernel: Kernel, device: int) -> int:
+    return sum(_stream_k_sizes(kernel))

@@ -8,9 +8,9 @@ from cutlass import Constexpr, Int32
 from cutlass.cute import TensorSSA
 
 from cutecamp_kernels import evt
-from cutecamp_kernels.evt.in_place import apply_tree
-
-Pair = tuple[Int32, Int32]
+from cutecamp_kernels.evt.hopper import Fused
+from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
+from cutecamp_kernels.hopper.protocols import Epilogue
 
 ACTIVATIONS = {"relu": evt.relu, "gelu_tanh": evt.gelu_tanh, "silu": evt.silu}
 
@@ -32,16 +32,12 @@ class Fusion:
     mBias: cute.Tensor | None
     activation: Constexpr[str | None]
 
-    def on_accumulator(
-        self, acc: cute.Tensor, tiled_mma: cute.TiledMma, corner: Pair, problem: Pair
-    ) -> None:
-        """In place. `acc` is one WGMMA's, and its first element lies at `corner`."""
+    def around(self, store: TmaStoreEpilogue, tiled_mma: cute.TiledMma) -> Epilogue[cute.Tensor]:
         if self.mBias is None and self.activation is None:
-            return
+            return store
         tree = linear_tree(self.mBias is not None, self.activation)
         arguments = {} if self.mBias is None else {"bias": self.mBias}
-        sums = cute.make_tensor(acc.iterator, tiled_mma.partition_shape_C(tiled_mma.shape_mnk[:2]))
-        apply_tree(tree, arguments, sums, tiled_mma, corner, problem)
+        return Fused(tree, store, arguments, store.config, tiled_mma, store.mD.shape)
 
     def on_vector(self, sums: TensorSSA, column: Int32) -> TensorSSA:
         """For neighbours in a row: split-K's sums do not lie as an accumulator's do."""

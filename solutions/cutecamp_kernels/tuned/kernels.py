@@ -1,59 +1,82 @@
-"""Each design of the menu, wired from the course's parts.
+"""Each design of the menu, as parts for the one kernel. Every launch starts early."""
 
-The GEMMs are *programmatic dependent launches*: a kernel may start while the one before it on the
-stream is finishing, set up its barriers, and only then wait for that kernel's results.
-"""
+from dataclasses import replace
 
-from typing import Any
-
-import cutlass
 import cutlass.cute as cute
 from cuda.bindings.driver import CUstream
 from cutlass import Int32
-from cutlass.memory import SmemAllocator
 
+from cutecamp_kernels.hopper import stream_k
+from cutecamp_kernels.hopper.config import WGMMA_M, GemmConfig
+from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
+from cutecamp_kernels.hopper.kernel import Consumers, Cooperative, launch
 from cutecamp_kernels.hopper.mainloop import Mainloop
-from cutecamp_kernels.hopper.ping_pong import ping_pong_kernel
+from cutecamp_kernels.hopper.occupancy import resident_blocks
+from cutecamp_kernels.hopper.ping_pong import PingPong
+from cutecamp_kernels.hopper.protocols import Epilogue
 from cutecamp_kernels.hopper.scheduler import PersistentScheduler
-from cutecamp_kernels.hopper.stream_k import stream_k_kernel
-from cutecamp_kernels.hopper.stream_k_scheduler import StreamKScheduler
-from cutecamp_kernels.launch import sm_count
+from cutecamp_kernels.hopper.whole_tile import WholeTileEpilogue, WholeTileMainloop
+from cutecamp_kernels.hopper.workspace import Workspace
 from cutecamp_kernels.tuned import split_k
+from cutecamp_kernels.tuned.edges import InwardEpilogue, InwardMainloop
 from cutecamp_kernels.tuned.fusion import Fusion
-from cutecamp_kernels.tuned.menu import Kernel
-from cutecamp_kernels.tuned.parts import TunedEpilogue, TunedMainloop
 
 
-@cute.kernel
-def cooperative_kernel(scheduler: Any, mainloop: Mainloop, epilogue: Any) -> None:
-    """`hopper.gemm`'s kernel for one, two or three consumers."""
-    block = cute.arch.block_idx()
-    warp = cute.arch.make_warp_uniform(cute.arch.warp_idx())
-    smem = SmemAllocator()
-    sD = epilogue.allocate(smem)
-    storage = mainloop.allocate(smem)
-    consumers = mainloop.config.consumers
+def cooperative(
+    config: GemmConfig,
+    mA: cute.Tensor,  # (M, K)
+    mB: cute.Tensor,  # (N, K)
+    mD: cute.Tensor,  # (M, N)
+    fusion: Fusion,
+    stream: CUstream,
+) -> None:
+    mainloop = Mainloop.create(config, mA, mB)
+    epilogue = _epilogue(config, mD, fusion, mainloop)
+    _whole_tiles(mainloop, epilogue, mD, stream, Cooperative())
 
-    step = Int32(0)
-    work = scheduler.first_work(block)
-    if warp < 4:
-        # With one consumer there are registers enough for everyone.
-        if cutlass.const_expr(consumers > 1):
-            cute.arch.setmaxregister_decrease(40 if consumers == 2 else 32)
-        if warp == 0:
-            while work.valid:
-                step = mainloop.load(storage, work, step)
-                work = scheduler.next_work(work, block)
-            mainloop.load_tail(storage, step)
-    else:
-        if cutlass.const_expr(consumers > 1):
-            cute.arch.setmaxregister_increase(232 if consumers == 2 else 160)
-        consumer = warp // 4 - 1
-        while work.valid:
-            acc, step = mainloop.mma(storage, work, step, consumer)
-            epilogue.store(sD, acc, work, consumer)
-            work = scheduler.next_work(work, block)
-        epilogue.store_tail()
+
+def ping_pong(
+    config: GemmConfig,
+    mA: cute.Tensor,
+    mB: cute.Tensor,
+    mD: cute.Tensor,
+    fusion: Fusion,
+    stream: CUstream,
+) -> None:
+    mainloop = WholeTileMainloop.create(config, mA, mB)
+    one_slab = _epilogue(replace(config, tile_m=WGMMA_M), mD, fusion, mainloop)
+    _whole_tiles(mainloop, WholeTileEpilogue(config, one_slab), mD, stream, PingPong())
+
+
+def streamed(
+    workspace: Workspace,
+    mA: cute.Tensor,
+    mB: cute.Tensor,
+    mD: cute.Tensor,
+    fusion: Fusion,
+    stream: CUstream,
+) -> None:
+    threads = (cute.size(workspace.mCounters), 1, 1)
+    clear_kernel(workspace.mCounters).launch(grid=(1, 1, 1), block=threads, stream=stream)
+    mainloop = Mainloop.create(workspace.config, mA, mB)
+    epilogue = _epilogue(workspace.config, mD, fusion, mainloop)
+    stream_k.launch(mainloop, epilogue, workspace, stream, early=True)
+
+
+def split(
+    config: GemmConfig,
+    mA: cute.Tensor,
+    mB: cute.Tensor,
+    mD: cute.Tensor,
+    mPartials: cute.Tensor,  # (M, N, split), FP32
+    fusion: Fusion,
+    stream: CUstream,
+) -> None:
+    mainloop = Mainloop.create(config, mA, mB)
+    scheduler = split_k.SplitKScheduler(_scheduler(mainloop, mD), mPartials.shape[2])
+    epilogue = split_k.PartialEpilogue(config, mPartials)
+    launch(scheduler, InwardMainloop(mainloop, mD.shape), epilogue, stream, early=True)
+    split_k.launch_sum(mPartials, mD, fusion, stream)
 
 
 @cute.kernel
@@ -62,41 +85,25 @@ def clear_kernel(mCounters: cute.Tensor) -> None:
     mCounters[cute.arch.thread_idx()[0]] = Int32(0)
 
 
-def launch(
-    kernel: Kernel,
-    mA: cute.Tensor,  # (M, K)
-    mB: cute.Tensor,  # (N, K)
-    mD: cute.Tensor,  # (M, N)
-    fusion: Fusion,
-    workspace: Any,
+def _whole_tiles(
+    mainloop: Mainloop,
+    epilogue: Epilogue[cute.Tensor],
+    mD: cute.Tensor,
     stream: CUstream,
+    consumers: Consumers,
 ) -> None:
-    """`workspace` is Stream-K's `Workspace`, or split-K's (M, N, split) FP32 tensor, or None."""
-    config, problem = kernel.config, (*mD.shape, mA.shape[1])
-    mainloop = TunedMainloop.of(kernel, mA, mB)
-    scheduler: Any = PersistentScheduler.create(config, problem, sm_count())
-    epilogue = TunedEpilogue.of(kernel, fusion, mD, mainloop.tiled_mma)
-    match kernel.design:
-        case "cooperative":
-            call = cooperative_kernel(scheduler, mainloop, epilogue)
-        case "ping-pong":
-            call = ping_pong_kernel(scheduler, mainloop, epilogue)
-        case "stream-k":
-            threads = (cute.size(workspace.mCounters), 1, 1)
-            clear_kernel(workspace.mCounters).launch(grid=(1, 1, 1), block=threads, stream=stream)
-            scheduler = StreamKScheduler.create(config, problem, workspace.blocks())
-            call = stream_k_kernel(scheduler, mainloop, epilogue, workspace)
-        case "split-k":
-            scheduler = split_k.SplitKScheduler(scheduler, workspace.shape[2])
-            partials = split_k.PartialEpilogue(kernel, workspace)
-            call = cooperative_kernel(scheduler, mainloop, partials)
-    call.launch(
-        grid=scheduler.grid(),
-        block=(config.threads, 1, 1),
-        cluster=config.cluster,
-        min_blocks_per_mp=1,
-        stream=stream,
-        use_pdl=True,
-    )
-    if kernel.design == "split-k":
-        split_k.launch_sum(workspace, mD, fusion, stream)
+    loads = InwardMainloop(mainloop, mD.shape)
+    stores = InwardEpilogue(epilogue, mainloop.config, mD.shape)
+    launch(_scheduler(mainloop, mD), loads, stores, stream, consumers, early=True)
+
+
+def _scheduler(mainloop: Mainloop, mD: cute.Tensor) -> PersistentScheduler:
+    config, k = mainloop.config, mainloop.a.tensor.shape[1]
+    return PersistentScheduler.create(config, (*mD.shape, k), resident_blocks(config))
+
+
+def _epilogue(
+    config: GemmConfig, mD: cute.Tensor, fusion: Fusion, mainloop: Mainloop
+) -> Epilogue[cute.Tensor]:
+    store = TmaStoreEpilogue.create(config, mD, mainloop.tiled_mma)
+    return fusion.around(store, mainloop.tiled_mma)

@@ -3,14 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from cutecamp_kernels.hopper.config import WGMMA_M, GemmConfig
+from cutecamp_kernels.hopper.config import AUTO, GemmConfig
 from cutecamp_kernels.hopper.whole_tile import PingPongConfig
 
 Design = Literal["cooperative", "ping-pong", "stream-k", "split-k"]
-
-_SHARED_MEMORY = 227 * 1024
-_BARRIER_ROOM = 256
-_MAX_STAGES = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,17 +22,11 @@ class Kernel:
 def kernel(
     design: Design, tile: tuple[int, int], cluster: tuple[int, int] = (1, 1), group_m: int = 4
 ) -> Kernel:
-    """Gives the ring all the shared memory that the epilogue leaves."""
-    (tile_m, tile_n), tile_k = tile, GemmConfig.tile_k
-    store_n, buffers = (64 if tile_n % 128 == 0 else 32), 2
-    if design == "ping-pong" and tile_n % 128:  # Its consumers share buffers, so it can have more.
-        store_n = 32 if tile_n % 64 else 64
-        buffers = tile_n // store_n
-    store_rows = {"ping-pong": WGMMA_M, "split-k": 0}.get(design, tile_m)
-    room = _SHARED_MEMORY - _BARRIER_ROOM - buffers * store_rows * store_n * 2
-    stages = min(room // ((tile_m + tile_n) * tile_k * 2), _MAX_STAGES)
     kind = PingPongConfig if design == "ping-pong" else GemmConfig
-    return Kernel(design, kind(*tile, tile_k, *cluster, stages, store_n, buffers, group_m))
+    buffers = 0 if design == "split-k" else AUTO  # Its partial sums leave from the registers.
+    (x, y) = cluster
+    config = kind(*tile, cluster_m=x, cluster_n=y, store_stages=buffers, group_m=group_m)
+    return Kernel(design, config)
 
 
 MENU = (

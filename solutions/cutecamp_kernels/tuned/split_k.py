@@ -5,19 +5,17 @@ order. Stream-K's fix-up would leave a tile's whole sum to one block. Here every
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import cutlass
 import cutlass.cute as cute
 from cuda.bindings.driver import CUstream
 from cutlass import Boolean, Constexpr, Float32, Int32
+from cutlass.memory import SmemAllocator
 
-from cutecamp_kernels.hopper.config import WARPGROUP, WGMMA_M
-from cutecamp_kernels.hopper.scheduler import PersistentScheduler, Work
-from cutecamp_kernels.hopper.stream_k_scheduler import Block
+from cutecamp_kernels.hopper.config import WARPGROUP, WGMMA_M, GemmConfig
+from cutecamp_kernels.hopper.scheduler import Block, PersistentScheduler, Work
 from cutecamp_kernels.tuned import edges
 from cutecamp_kernels.tuned.fusion import Fusion, vector_at
-from cutecamp_kernels.tuned.menu import Kernel
 
 _VECTOR = 4
 _THREADS = 128
@@ -58,16 +56,16 @@ class SplitKScheduler:
 class PartialEpilogue:
     """Stores the accumulator as it is. A quad's four pairs fill a 32-byte sector."""
 
-    kernel: Constexpr[Kernel]
+    config: Constexpr[GemmConfig]
     mPartials: cute.Tensor  # (M, N, split)
 
-    def allocate(self, smem: Any) -> None:
+    def allocate(self, smem: SmemAllocator) -> None:
         return None
 
     @cute.jit
     def store(self, _: None, acc: cute.Tensor, work: Work, consumer: Int32) -> None:
-        config, (m, n, _) = self.kernel.config, self.mPartials.shape
-        down, right = edges.shift(self.kernel, work, m, n)
+        config, (m, n, _) = self.config, self.mPartials.shape
+        down, right = edges.shift(config, work, m, n)
         thread = cute.arch.thread_idx()[0] % WARPGROUP
         row = consumer * WGMMA_M + thread // 32 * 16 + thread % 32 // 4
         top = work.m * config.tile_m + down + row

@@ -16,8 +16,8 @@ from cutecamp.worker.tasks.timer import Contenders, median_seconds
 from cutecamp_kernels.hopper import stream_k
 from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
 from cutecamp_kernels.hopper.mainloop import Mainloop
-from cutecamp_kernels.hopper.scheduler import Work
-from cutecamp_kernels.hopper.stream_k_scheduler import Block, StreamKScheduler
+from cutecamp_kernels.hopper.scheduler import Block, Work
+from cutecamp_kernels.hopper.stream_k_scheduler import StreamKScheduler
 from cutecamp_kernels.hopper.workspace import WORKSPACE_TYPES, Workspace, new_workspace
 from cutecamp_kernels.launch import CompiledEntry, TensorType, sm_count
 from cutecamp_tools.models import tile_orders

@@ -14,11 +14,15 @@ from cutecamp.worker.tasks import baselines
 from cutecamp.worker.tasks.timer import median_seconds
 from cutecamp_kernels.hopper import gemm as cooperative
 from cutecamp_kernels.hopper import ping_pong
+from cutecamp_kernels.hopper.config import GemmConfig
 from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
-from cutecamp_kernels.hopper.mainloop import Mainloop
+from cutecamp_kernels.hopper.kernel import Consumers, Cooperative, launch
+from cutecamp_kernels.hopper.mainloop import MainloopStorage
+from cutecamp_kernels.hopper.occupancy import resident_blocks
 from cutecamp_kernels.hopper.scheduler import PersistentScheduler, Work
 from cutecamp_kernels.hopper.whole_tile import WholeTileEpilogue, WholeTileMainloop
-from cutecamp_kernels.launch import CompiledEntry, TensorType, sm_count
+from cutecamp_kernels.hopper.wrappers import EpilogueWrapper, MainloopWrapper
+from cutecamp_kernels.launch import CompiledEntry, TensorType
 
 SIDE = 8192
 DEPTHS = (256, 512, 1024, 4096)
@@ -44,41 +48,33 @@ def _tile(work: Work) -> Int32:
 
 
 @dataclass(frozen=True)
-class StampedMainloop(WholeTileMainloop):
+class StampedMainloop(MainloopWrapper):
     clocks: cute.Tensor
 
-    def mma(self, storage: Any, work: Work, step: Int32, consumer: Int32) -> Any:
+    def mma(
+        self, storage: MainloopStorage, work: Work, step: Int32, consumer: Int32
+    ) -> tuple[cute.Tensor, Int32]:
         stamp(self.clocks, 0, _tile(work))
-        result = Mainloop.mma(self, storage, work, step, consumer)
+        result = super().mma(storage, work, step, consumer)
         stamp(self.clocks, 1, _tile(work))
         return result
 
-    def issue(self, storage: Any, work: Work, step: Int32) -> Any:
+    def issue(self, storage: MainloopStorage, work: Work, step: Int32) -> tuple[cute.Tensor, Int32]:
         stamp(self.clocks, 0, _tile(work))
-        return WholeTileMainloop.issue(self, storage, work, step)
+        return super().issue(storage, work, step)
 
-    def finish(self, storage: Any, step: Int32) -> None:
+    def finish(self, storage: MainloopStorage, step: Int32) -> None:
         super().finish(storage, step)
         stamp(self.clocks, 1, step // (TRACED_K // self.config.tile_k) - 1)
 
 
 @dataclass(frozen=True)
-class StampedSlabEpilogue(TmaStoreEpilogue):
+class StampedEpilogue(EpilogueWrapper[cute.Tensor]):
     clocks: cute.Tensor
 
     def store(self, sD: cute.Tensor, acc: cute.Tensor, work: Work, consumer: Int32) -> None:
         stamp(self.clocks, 2, _tile(work))
-        TmaStoreEpilogue.store(self, sD, acc, work, consumer)
-        stamp(self.clocks, 3, _tile(work))
-
-
-@dataclass(frozen=True)
-class StampedTileEpilogue(WholeTileEpilogue):
-    clocks: cute.Tensor
-
-    def store(self, sD: cute.Tensor, acc: cute.Tensor, work: Work) -> None:
-        stamp(self.clocks, 2, _tile(work))
-        super().store(sD, acc, work)
+        self.inner.store(sD, acc, work, consumer)
         stamp(self.clocks, 3, _tile(work))
 
 
@@ -91,32 +87,18 @@ def _stamped(
     stream: CUstream,
 ) -> None:
     """The library's own kernel, given parts that read the clock."""
-    kernel, config, plain, stamped = _DESIGNS[name]
-    scheduler = PersistentScheduler.create(config, (*mD.shape, mA.shape[1]), sm_count())
-    mainloop = StampedMainloop(**vars(Mainloop.create(config, mA, mB)), clocks=clocks)
-    epilogue = stamped(**vars(plain.create(config, mD, mainloop.tiled_mma)), clocks=clocks)
-    kernel(scheduler, mainloop, epilogue).launch(
-        grid=scheduler.grid(),
-        block=(config.threads, 1, 1),
-        cluster=config.cluster,
-        min_blocks_per_mp=1,
-        stream=stream,
+    consumers, config, epilogue_class = _DESIGNS[name]
+    scheduler = PersistentScheduler.create(
+        config, (*mD.shape, mA.shape[1]), resident_blocks(config)
     )
+    mainloop = WholeTileMainloop.create(config, mA, mB)
+    epilogue = StampedEpilogue(epilogue_class.create(config, mD, mainloop.tiled_mma), clocks)
+    launch(scheduler, StampedMainloop(mainloop, clocks), epilogue, stream, consumers)
 
 
-_DESIGNS: dict[str, tuple[Any, ...]] = {
-    "cooperative": (
-        cooperative.gemm_kernel,
-        cooperative.CONFIG,
-        TmaStoreEpilogue,
-        StampedSlabEpilogue,
-    ),
-    "ping-pong": (
-        ping_pong.ping_pong_kernel,
-        ping_pong.CONFIG,
-        WholeTileEpilogue,
-        StampedTileEpilogue,
-    ),
+_DESIGNS: dict[str, tuple[Consumers, GemmConfig, type[TmaStoreEpilogue | WholeTileEpilogue]]] = {
+    "cooperative": (Cooperative(), cooperative.CONFIG, TmaStoreEpilogue),
+    "ping-pong": (ping_pong.PingPong(), ping_pong.CONFIG, WholeTileEpilogue),
 }
 
 
