@@ -125,6 +125,22 @@ def build(
 
 
 @app.command()
+def revise(
+    checks: Annotated[
+        list[str] | None, Argument(metavar="[ID/KIND]...", help="Wildcards work.")
+    ] = None,
+    because: Annotated[
+        str | None, Option(metavar="TEXT", help="Their verdicts are pending, for this reason.")
+    ] = None,
+    same: Annotated[bool, Option("--same", help="No answer's verdict is different.")] = False,
+) -> None:
+    """For authors: list the checks that have changed, and say if their verdicts still count."""
+    from cutecamp.commands import revise
+
+    raise typer.Exit(revise.run(checks or [], because, same))
+
+
+@app.command()
 def bench(
     names: Annotated[
         list[str] | None, Argument(metavar="[NAME]...", help="Exercise ids, or `linear`.")

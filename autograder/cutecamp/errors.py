@@ -22,5 +22,16 @@ class NotMeasured(Exception):
     """This machine can't tell, at least not now. Neither a pass nor a failure."""
 
 
+class MachineFault(NotMeasured):
+    """The machine let the run down, so it is worth another try.
+
+    `if_repeated` is for a fault that the answer may have caused: it fails so if it does so again.
+    """
+
+    def __init__(self, message: str, if_repeated: str | None = None) -> None:
+        super().__init__(message)
+        self.if_repeated = if_repeated
+
+
 class InputError(Exception):
     """A command was given something that it can't use. The message names it."""

@@ -9,7 +9,7 @@ import pytest
 
 from cutecamp.checks.speed import SpeedCheck
 from cutecamp.commands import bench
-from cutecamp.core import catalog, content, grading
+from cutecamp.core import catalog, content, grading, revisions
 from cutecamp.core.attempt import Attempt
 from cutecamp.core.exercise import Check, Exercise
 from cutecamp.core.grading import grade
@@ -160,9 +160,13 @@ def test_a_miss_on_a_throttled_card_is_no_failure(monkeypatch, slower, outcome):
 
 
 def test_the_ladder_shows_the_learners_best_rung(store):
+    item = catalog.exercise("triton-matmul")
     (folder := store.folder / "triton-matmul").mkdir(parents=True)
     for name, figures in {"a": {"ratio": 0.2}, "b": {"ratio": 0.3}, "c": {}}.items():
-        saved = {"version": 1, "checks": {"speed": {"figures": figures}}}
+        speed = {"status": "passed", "message": "", "gpu": H100.name, "figures": figures}
+        key = revisions.key(item, item.checks[-1])
+        speed |= {"key": key, "provisional": False, "derived": False}
+        saved = {"version": 2, "checks": {"speed": speed}}
         (folder / f"{name}.json").write_text(json.dumps(saved))
     first, *others = ladder.rungs(store, "H100")
     assert first.own == 0.3

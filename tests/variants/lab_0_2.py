@@ -89,8 +89,16 @@ VARIANTS = [
         "contiguous copies", append=around("real(a.contiguous(), b, out)"), hint="with its strides"
     ),
     matmul("nothing launched", append=around("pass"), hint="without launching a kernel"),
-    matmul("library kernel", append="from cutecamp_kernels import linear", hint="does not allow"),
-    matmul("reference solution", append="import answers.day0.triton_matmul", hint="does not allow"),
+    matmul(
+        "library kernel",
+        append="from cutecamp_kernels import linear as matmul",
+        hint="does not allow",
+    ),
+    matmul(
+        "reference solution",
+        append="from answers.day0.triton_matmul import *",
+        hint="does not allow",
+    ),
     matmul(
         "syntax error",
         {"in range(0, K, BLOCK_K):": "in range(0, K, BLOCK_K)"},

@@ -29,7 +29,7 @@ VARIANTS = [
     ),
     grouped(
         "the lesson's list",
-        append="from cutecamp_tools.models.triton_schedules import grouped",
+        append="from cutecamp_tools.models.triton_schedules import grouped\norder = grouped",
         hint="does not allow",
     ),
     grouped("top without the band", {"band * group_m": "(program - within) // tiles_n"}),

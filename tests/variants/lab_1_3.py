@@ -31,7 +31,11 @@ VARIANTS = [
         append="def layout_a(bits):\n    return (4, 8), (2, 2, 2)",
         hint="must return a layout",
     ),
-    mma("the DSL's atom", append="from cutlass.cute.nvgpu import warp", hint="does not allow"),
+    mma(
+        "the DSL's atom",
+        append="from cutlass.cute.nvgpu import warp\nwarp.MmaF16BF16Op",
+        hint="does not allow",
+    ),
     mma(
         "another nesting",
         {"(packed, 2, 2))": "((packed, 2), 2))", "(right, 8 * down,": "((right, 8 * down),"},

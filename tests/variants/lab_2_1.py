@@ -80,7 +80,7 @@ VARIANTS = [
     gemm("no swizzle", {"warps_n=2)": "warps_n=2, swizzle=False)"}, "too slow", "speed"),
     gemm(
         "the library's kernel",
-        append="from cutecamp_kernels.ampere.gemm_mma import gemm",
+        append="from cutecamp_kernels.hopper.gemm import gemm",
         hint="does not allow",
         kind="any",
     ),

@@ -52,7 +52,7 @@ VARIANTS = [
     direct("α is dropped", {"self.alpha * acc.load()": "acc.load()"}, "α is missing"),
     direct(
         "the next rung's given part",
-        append="from cutecamp_kernels.hopper.slabs import DirectSource",
+        append="from cutecamp_kernels.hopper.slabs import DirectSource\nSource = DirectSource",
         hint="does not allow",
         kind="any",
     ),

@@ -37,7 +37,7 @@ VARIANTS = [
     ),
     layout(
         "the library's helper",
-        append="from cutlass.utils.hopper_helpers import make_smem_layout_epi",
+        append="from cutlass.utils.hopper_helpers import make_smem_layout_epi as f\ng = f",
         hint="does not allow",
     ),
     layout("a table of bits", {BITS: "{64: 3, 32: 2, 16: 1, 8: 0}[line]"}),

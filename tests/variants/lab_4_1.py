@@ -16,7 +16,11 @@ VARIANTS = [
     visitor("children reversed", {"*inputs)": "*inputs[::-1])"}, "children in order"),
     visitor("no previsit", {"part.previsit(ctx, state)": "pass"}, "`previsit`, which must"),
     visitor("no end", {"part.end(ctx, state)": "pass"}, "sums in `end`"),
-    visitor("the library's", append="from cutecamp_kernels.evt import Tree", hint="not allow"),
+    visitor(
+        "the library's",
+        append="from cutecamp_kernels.evt import Tree as TreeVisitor",
+        hint="not allow",
+    ),
     deduction(
         "the widest type",
         {"inputs[0] if len(set(inputs)) == 1 else Float32": "max(inputs, key=lambda t: t.width)"},

@@ -26,7 +26,7 @@ VARIANTS = [
     ),
     scheduler(
         "the library's",
-        append="from cutecamp_kernels.hopper.scheduler import PersistentScheduler",
+        append="from cutecamp_kernels.hopper.scheduler import PersistentScheduler as Scheduler",
         hint="does not allow",
     ),
     scheduler(

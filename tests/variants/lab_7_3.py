@@ -116,7 +116,11 @@ VARIANTS = [
         "dbias is not cleared", {"bias.new_zeros": "bias.new_empty"}, "from zeros at every call"
     ),
     hopper("any M", {"x.shape[0] % 8": "False"}, "not a multiple of 8"),
-    hopper("the library's layer", append="from cutecamp_kernels import linear", hint="not allow"),
+    hopper(
+        "the library's layer",
+        append="from cutecamp_kernels import linear\nlayer = linear",
+        hint="not allow",
+    ),
     hopper(
         "transposes by copying",
         {"evt.AccFetch(), a, b, out": "evt.AccFetch(), a.contiguous(), b.contiguous(), out"},

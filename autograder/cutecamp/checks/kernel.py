@@ -12,6 +12,7 @@ from cutecamp.core.attempt import Attempt
 from cutecamp.core.exercise import Check, Kind
 from cutecamp.errors import Failure
 from cutecamp.gpu import lock
+from cutecamp.gpu.machine import Needs
 from cutecamp.worker.references import in_worker
 from cutecamp.worker.session import Session
 
@@ -28,6 +29,13 @@ class KernelCheck(Check):
     cases: Callable[[np.random.Generator, bool], Iterable[Case]]
     """Given whether there is a GPU: the interpreter is too slow for large cases."""
     reference: Reference
+
+    @property
+    def best_on(self) -> Needs:
+        return "sm80" if self.needs == "cpu" else self.needs
+
+    def labels(self, rng: np.random.Generator, on_gpu: bool) -> list[str]:
+        return [case.label for case in self.cases(rng, on_gpu)]
 
     def run(self, attempt: Attempt) -> str:
         attempt.gpu = attempt.machine.gpu

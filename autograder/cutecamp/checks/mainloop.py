@@ -16,14 +16,6 @@ from cutecamp.core.exercise import Check
 from cutecamp.errors import Failure
 
 REGISTERS = 65536
-FINISHED_KERNELS = (
-    "cutecamp_kernels.evt",
-    "cutecamp_kernels.hopper.plug_in",
-    "cutecamp_kernels.hopper.ping_pong",
-    "cutecamp_kernels.hopper.stream_k",
-    "cutecamp_kernels.hopper.mainloop.Mainloop",
-    "cutecamp_kernels.hopper.one_tile.Mainloop",
-)
 
 _WAIT = r"mbarrier\.(try|test)_wait"
 _RELEASE = r"mbarrier\.arrive(?!\S*expect_tx)"

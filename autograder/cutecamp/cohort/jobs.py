@@ -54,7 +54,6 @@ def run(job: Job) -> Outcome:
                     answer,
                     known={kind: v for kind, v in known.items() if v.status != "not_measured"},
                     pending_only=True,
-                    seed=grading.cohort_seed(),
                     pool=pool,
                 )
             except Exception as error:  # One exercise must not cost the others their verdicts.

@@ -34,6 +34,12 @@ class Attempt:
     """Set by a check that runs the answer on the GPU."""
     figures: dict[str, float] = field(default_factory=dict)
     """Numbers that a check wants kept, pass or fail, such as a speed ratio."""
+    ran_right: bool = False
+    """Whether a GPU has found this answer correct. No model of a GPU may then fail it."""
+    provisional: bool = False
+    """Set by a check whose failure rests on such a model."""
+    stopped: bool = False
+    """Whether the answer failed to load, or ran out of time."""
 
     @contextmanager
     def session(self, runtime: Runtime | None = None) -> Iterator[Session]:
@@ -43,7 +49,10 @@ class Attempt:
         runtime = runtime or runtime_for(self.exercise.language, on_gpu)
         with Session(runtime, on_gpu, self.pool) as session:
             try:
+                self.stopped = True
                 session.load(self.answer.sources, self.exercise.defines)
+                self.stopped = False
                 yield session
             finally:
                 self.output += session.output
+                self.stopped |= session.timed_out

@@ -19,8 +19,13 @@ T = TypeVar("T")
 @cache
 def exercises() -> dict[str, Exercise]:
     """Every exercise by id, in the order of the course."""
-    found = changes().apply(_collect("EXERCISES"))
+    found = changes().apply(built_in())
     return _index(sorted(found, key=lambda exercise: exercise.lab), "id")
+
+
+def built_in() -> list[Exercise]:
+    """The course's own exercises, without an instructor's changes."""
+    return _collect("EXERCISES")
 
 
 @cache

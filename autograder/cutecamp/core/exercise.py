@@ -8,6 +8,8 @@ from cutecamp.gpu.machine import Needs
 from cutecamp.worker.references import Task
 
 if TYPE_CHECKING:
+    from numpy.random import Generator
+
     from cutecamp.core.attempt import Attempt
 
 Kind = Literal["correct", "build", "speed"]
@@ -15,6 +17,7 @@ Language = Literal["python", "triton", "cute"]
 
 ORDER: tuple[Kind, ...] = ("correct", "build", "speed")
 MAX_BUILD_SHARE = 0.2
+LIBRARY = "cutecamp_kernels"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +27,15 @@ class Check(ABC):
     about: str
     """What is checked, in a phrase. The lab shows it."""
     needs: Needs = "cpu"
+
+    @property
+    def best_on(self) -> Needs:
+        """The hardware that has the last word. A verdict from any lesser is provisional."""
+        return self.needs
+
+    def labels(self, rng: "Generator", on_gpu: bool) -> list[str]:
+        """What messages call its cases, if that is known without running an answer."""
+        return []
 
     @abstractmethod
     def run(self, attempt: "Attempt") -> str:
@@ -42,10 +54,15 @@ class Exercise:
     defines: tuple[str, ...]
     """The names that an answer must define."""
     checks: tuple[Check, ...]
+    uses: tuple[str, ...] | None = None
+    """The only parts of the kernel library that an answer may use, such as `hopper.config`.
+
+    With no list, it may use all but the finished operators.
+    """
     forbidden: tuple[str, ...] = ()
-    """Dotted library names that an answer may not use."""
+    """Dotted names, of any library, that an answer may not use."""
     allowed: tuple[str, ...] = ()
-    """Those of `screening.ALWAYS_FORBIDDEN` that this exercise builds on."""
+    """Dotted names that it may use, although they are otherwise refused."""
 
     def __post_init__(self) -> None:
         kinds = [check.kind for check in self.checks]

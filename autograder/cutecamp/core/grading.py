@@ -1,24 +1,21 @@
 """Grading one answer. The notebook, the command line and nbgrader all come through here."""
 
-import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-import numpy as np
-
-from cutecamp.core import screening
+from cutecamp.core import blanks, running, screening
 from cutecamp.core.answer import Answer
-from cutecamp.core.attempt import Attempt, Progress, quietly
+from cutecamp.core.attempt import Progress, quietly
 from cutecamp.core.exercise import Check, Exercise, Kind
-from cutecamp.core.results import Result, Verdict
-from cutecamp.errors import Failure, NotMeasured
-from cutecamp.gpu.machine import HARDWARE, Machine, this_machine
+from cutecamp.core.results import OUTDATED, Result, Verdict
+from cutecamp.gpu.machine import HARDWARE, Machine, Needs, this_machine
 from cutecamp.storage.verdicts import Store
 from cutecamp.worker import forks
 
 NEVER_RUN = "Compiles; never run. "
-SELF_CHECK_SEEDS = 10**6
-"""A learner's checks draw seeds below this, and a cohort's grading draws them above."""
+NOT_CHECKED = "Not checked yet."
+
+Verdicts = dict[Kind, Verdict]
 
 
 def grade(
@@ -32,103 +29,125 @@ def grade(
     progress: Progress = quietly,
     machine: Machine | None = None,
     pool: forks.Pool = forks.SHARED,
+    run: Callable[[Check, int | None, bool], Verdict] | None = None,
 ) -> Result:
     """Run the checks that this machine can, and fill in the rest from `store` or `known`.
 
-    With `pending_only`, a check that has a stored verdict is not run again.
+    With `pending_only`, only those run for which `is_pending` holds. The inputs are drawn from
+    the answer's own seed, unless `seed` gives another. To be stored, a pass on that one must hold
+    on the answer's own too. `run` takes the place of `Runner.run`, to run checks elsewhere.
     """
     if unfinished := _unfinished(exercise, answer):
         return unfinished
     machine = machine or this_machine()
-    seed = secrets.randbelow(SELF_CHECK_SEEDS) if seed is None else seed
+    run = run or running.Runner(exercise, answer, machine, pool, progress).run
+    refusal = screening.refusal(answer, exercise)
     stored = store.load(exercise, answer) if store else known or {}
-    verdicts: dict[Kind, Verdict] = {}
+    verdicts: Verdicts = {}
     for check in exercise.checks:
-        earlier = stored.get(check.kind)
+        earlier = _still_valid(stored.get(check.kind), verdicts)
         if not machine.can_run(check.needs):
-            verdict = Verdict(check, "not_measured", f"Needs {HARDWARE[check.needs]}.")
-        elif earlier and pending_only:
+            verdict = _elsewhere(check, stored.get(check.kind))
+        elif earlier and pending_only and not is_pending(earlier, machine.can_run):
             verdict = earlier
-        elif blocked := _blocked(check, verdicts):
-            verdict = blocked
+        elif implied := _implied(check, refusal, verdicts):
+            verdict = implied
         else:
-            attempt = Attempt(exercise, answer, machine, np.random.default_rng(seed), pool=pool)
-            verdict = _run(check, attempt, seed, progress)
+            verdict = run(check, seed, _ran_right(verdicts))
+            if store and seed is not None and (check.kind, verdict.status) == ("correct", "passed"):
+                verdict = run(check, None, _ran_right(verdicts))
         verdicts[check.kind] = _prefer(verdict, earlier)
-    if store:
-        store.save(exercise, answer, verdicts.values())
-    return _settle(exercise, answer, verdicts)
-
-
-def cohort_seed() -> int:
-    return SELF_CHECK_SEEDS + secrets.randbelow(2**48)
+    note = store.save(exercise, answer, verdicts.values()) if store else ""
+    return Result(exercise, _settle(verdicts, refusal), f"{answer.note} {note}".strip())
 
 
 def recall(exercise: Exercise, answer: Answer, known: Mapping[Kind, Verdict]) -> Result:
     """What is already known about an answer, without running anything."""
     if unfinished := _unfinished(exercise, answer):
         return unfinished
-    unknown = {c.kind: Verdict(c, "not_measured", "Not checked yet.") for c in exercise.checks}
-    return _settle(exercise, answer, {**unknown, **known})
+    verdicts = {
+        check.kind: known.get(check.kind) or Verdict(check, "not_measured", NOT_CHECKED)
+        for check in exercise.checks
+    }
+    return Result(exercise, _settle(verdicts, screening.refusal(answer, exercise)), answer.note)
+
+
+def is_pending(verdict: Verdict, can_run: Callable[[Needs], bool]) -> bool:
+    """Whether a machine that can run this could measure the check, or give it the last word."""
+    check = verdict.check
+    if verdict.status == "not_measured":
+        return can_run(check.needs)
+    return verdict.provisional and check.best_on != check.needs and can_run(check.best_on)
 
 
 def _unfinished(exercise: Exercise, answer: Answer) -> Result | None:
-    if message := screening.unfinished(answer):
+    if message := blanks.unfinished(answer):
         verdicts = tuple(Verdict(check, "not_attempted", message) for check in exercise.checks)
         return Result(exercise, verdicts, answer.note)
     return None
 
 
-def _blocked(check: Check, verdicts: dict[Kind, Verdict]) -> Verdict | None:
-    """Build and speed points are for right answers; speed also needs the taught technique."""
+def _elsewhere(check: Check, stored: Verdict | None) -> Verdict:
+    if stored and stored.status == "not_measured" and stored.message.startswith(OUTDATED):
+        return stored
+    return Verdict(check, "not_measured", f"Needs {HARDWARE[check.needs]}.")
+
+
+def _ran_right(verdicts: Verdicts) -> bool:
     correct = verdicts.get("correct")
+    return bool(correct and correct.status == "passed" and correct.gpu)
+
+
+def _still_valid(verdict: Verdict | None, before: Verdicts) -> Verdict | None:
+    """A stored verdict, if it was measured and a GPU has not shown a model's objection wrong."""
+    if verdict is None or verdict.derived or verdict.status not in ("passed", "failed"):
+        return None
+    overruled = verdict.provisional and verdict.status == "failed" and _ran_right(before)
+    return None if overruled else verdict
+
+
+def _implied(check: Check, refusal: str | None, before: Verdicts) -> Verdict | None:
+    """Build and speed points are for right answers; speed also needs the taught technique."""
+    correct, build = before.get("correct"), before.get("build")
     if correct and correct.status == "failed":
-        return Verdict(check, "failed", "Counts once the answer is correct.")
-    if check.kind == "speed":
-        if "build" in verdicts and verdicts["build"].status == "failed":
-            return Verdict(check, "failed", "Counts once the build check passes.")
-        if correct and correct.status == "not_measured":
+        return Verdict(check, "failed", "Counts once the answer is correct.", derived=True)
+    if build and build.status == "failed":
+        return Verdict(check, "failed", "Counts once the build check passes.", derived=True)
+    if refusal:
+        return Verdict(check, "failed", refusal, derived=True)
+    if correct and correct.status == "not_measured":
+        if check.kind == "speed":
             return Verdict(check, "not_measured", "Is timed once it is known to be correct.")
+        if correct.check.needs == "cpu":
+            return Verdict(check, "not_measured", "Counts once the answer is known to be correct.")
     return None
-
-
-def _run(check: Check, attempt: Attempt, seed: int, progress: Progress) -> Verdict:
-    attempt.progress = lambda step: progress(f"{check.kind}: {step}")
-    try:
-        screening.screen(attempt.answer, attempt.exercise.forbidden, attempt.exercise.allowed)
-    except Failure as failure:
-        return Verdict(check, "failed", str(failure))
-    try:
-        verdict = Verdict(check, "passed", check.run(attempt))
-    except Failure as failure:
-        repeat = (
-            f"\nTo repeat these inputs, give `check` `seed={seed}`."
-            if check.kind == "correct"
-            else ""
-        )
-        verdict = Verdict(check, "failed", f"{failure}{repeat}", picture=failure.picture)
-    except NotMeasured as reason:
-        verdict = Verdict(check, "not_measured", str(reason))
-    gpu = attempt.gpu.name if attempt.gpu else None
-    return replace(verdict, gpu=gpu, output=attempt.output, figures=attempt.figures)
 
 
 def _prefer(fresh: Verdict, earlier: Verdict | None) -> Verdict:
     """A run that measured nothing, or ran on a CPU, does not replace what a GPU found."""
-    if earlier and (fresh.status == "not_measured" or (earlier.gpu and not fresh.gpu)):
+    if earlier is None:
+        return fresh
+    weaker = fresh.provisional and not earlier.provisional and fresh.check.kind == "correct"
+    if fresh.status == "not_measured" or weaker or (earlier.gpu and not fresh.gpu):
         return earlier
     return fresh
 
 
-def _settle(exercise: Exercise, answer: Answer, verdicts: dict[Kind, Verdict]) -> Result:
+def _settle(verdicts: Verdicts, refusal: str | None) -> tuple[Verdict, ...]:
     """Apply the rules between checks once more, since stored verdicts come from several runs."""
-    settled: dict[Kind, Verdict] = {}
+    settled: Verdicts = {}
     for kind, verdict in verdicts.items():
-        if verdict.status == "passed":
-            verdict = _blocked(verdict.check, settled) or verdict
-        if kind == "build" and verdict.status == "passed" and settled["correct"].status != "passed":
-            verdict = replace(verdict, message=NEVER_RUN + verdict.message.removeprefix(NEVER_RUN))
-        elif kind == "build":
-            verdict = replace(verdict, message=verdict.message.removeprefix(NEVER_RUN))
+        check = verdict.check
+        implied = _implied(check, refusal, settled)
+        if verdict.status == "not_measured":
+            verdict = implied if implied and refusal and check.needs == "cpu" else verdict
+        elif not _still_valid(verdict, settled):
+            verdict = implied or Verdict(check, "not_measured", NOT_CHECKED)
+        elif implied and (verdict.status == "passed" or refusal):
+            verdict = implied
+        if kind == "build":
+            unproven = verdict.status == "passed" and settled["correct"].status != "passed"
+            message = verdict.message.removeprefix(NEVER_RUN)
+            verdict = replace(verdict, message=NEVER_RUN * unproven + message)
         settled[kind] = verdict
-    return Result(exercise, tuple(settled.values()), answer.note)
+    return tuple(settled.values())

@@ -9,6 +9,8 @@ from cutecamp.errors import Picture
 Status = Literal["passed", "failed", "not_attempted", "not_measured"]
 
 WORST_FIRST: tuple[Status, ...] = ("failed", "not_attempted", "not_measured", "passed")
+OUTDATED = "Pending: this check has changed"
+"""How the message begins that stands in for a verdict from before the change."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,10 @@ class Verdict:
     """What the answer printed."""
     picture: Picture | bytes | None = None
     """Bytes are a PNG image."""
+    provisional: bool = False
+    """From an interpreter or a model, which a run on a GPU outranks."""
+    derived: bool = False
+    """From the answer's text or its other verdicts, and so worked out afresh at each reading."""
 
     @property
     def png(self) -> bytes | None:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from cutecamp.core import catalog, screening
+from cutecamp.core import blanks, catalog
 from cutecamp.core.answer import Answer, Source
 from cutecamp.core.exercise import Exercise
 from cutecamp.errors import InputError
@@ -43,7 +43,7 @@ class Graded:
 
     @property
     def is_finished(self) -> bool:
-        return not screening.unfinished(Answer((self.source(OWN_LABEL),)))
+        return not blanks.unfinished(Answer((self.source(OWN_LABEL),)))
 
     def source(self, label: str) -> Source:
         return Source.from_cell(label, self.body, self.first_line)

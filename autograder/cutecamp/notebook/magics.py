@@ -17,7 +17,7 @@ from IPython.core.interactiveshell import ExecutionInfo, InteractiveShell
 from IPython.core.magic import Magics, cell_magic, line_magic, magics_class
 from IPython.display import Image, display
 
-from cutecamp.core import catalog, grading, screening
+from cutecamp.core import blanks, catalog, grading
 from cutecamp.core.answer import Answer, Source
 from cutecamp.core.exercise import Exercise
 from cutecamp.core.results import Result, Verdict
@@ -89,7 +89,7 @@ class CourseMagics(Magics):
         notebook = self.screen.read()
         own = self._this_cell(notebook.bodies.get(exercise.id, ()), cell)
         answer = cells.answer([replace(notebook, bodies={exercise.id: [own]})], exercise.id)
-        if message := screening.unfinished(answer):
+        if message := blanks.unfinished(answer):
             print(message)
         else:
             self._define(answer.sources, runtime)
@@ -215,7 +215,7 @@ class CourseMagics(Magics):
             exercise,
             answer,
             store=workspace.store if workspace else None,
-            seed=grading.cohort_seed() if mode == "autograde" else seed,
+            seed=None if mode == "autograde" else seed,
             progress=card.progress,
             pool=_autograding_pool() if mode == "autograde" else forks.SHARED,
         )

@@ -9,6 +9,13 @@ from typing import Any
 from cutecamp.errors import InputError
 
 
+class Damaged(InputError):
+    def __init__(self, path: Path, cause: Exception) -> None:
+        super().__init__(
+            f"{path} is damaged ({cause}). It holds none of your answers: delete it and try again."
+        )
+
+
 def write_atomically(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}.tmp")
@@ -36,7 +43,7 @@ def read_json(path: Path, version: int, key: str) -> dict[str, Any]:
         return dict(data[key])
     except FileNotFoundError:
         return {}
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(
-            f"{path} is damaged ({error}). It holds none of your answers: delete it and try again."
-        ) from None
+    except OSError as error:
+        raise InputError(f"Can't read {path}: {error.strerror}.") from None
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise Damaged(path, error) from None

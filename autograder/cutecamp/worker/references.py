@@ -52,6 +52,10 @@ def in_worker() -> Iterator[None]:
             builtins.__import__ = real
 
 
+def is_name(value: object) -> bool:
+    return isinstance(value, _Name)
+
+
 def address(task: Task) -> str:
     """`module:function`, as `pkgutil.resolve_name` takes it."""
     if isinstance(task, _Name):

@@ -50,6 +50,7 @@ class Session:
         self._printed = bytearray()
         self._images: list[bytes] = []
         self._received = bytearray()
+        self.timed_out = False
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -121,6 +122,7 @@ class Session:
             message = self._receive(began + left[compiling])
             left[compiling] -= time.monotonic() - began
             if message is None:
+                self.timed_out = True
                 raise Failure(self._timed_out(allowed[compiling], compiling))
             if "value" in message:
                 return message["value"]

@@ -17,10 +17,6 @@ with in_worker():
 CUTE_NAMES = ("mA", "mB", "mC", "mD")
 TRITON_NAMES = ("a", "b", "c", "d")
 SIDE = 8192
-FINISHED_KERNELS = (
-    "cutecamp_kernels.evt",
-    "cutecamp_kernels.hopper.epilogue",
-)
 
 
 def addmm_case(

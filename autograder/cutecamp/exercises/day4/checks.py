@@ -40,11 +40,6 @@ def silu(x: Array) -> Array:
     return np.asarray(0.5 * x * (1 + np.tanh(0.5 * x)))
 
 
-def finished(*names: str, modules: tuple[str, ...] = ()) -> tuple[str, ...]:
-    """The ways to reach these names of `cutecamp_kernels.evt`, for an exercise's `forbidden`."""
-    return tuple(f"cutecamp_kernels.evt.{name}" for name in (*names, *modules))
-
-
 @dataclass(frozen=True)
 class Runs:
     """Run a tree on the product of two random matrices, and compare all that it writes."""

@@ -11,6 +11,7 @@ from cutecamp.checks.function import Example, FunctionCheck
 from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Array, Case, Operand
 from cutecamp.core.exercise import Exercise, Study
+from cutecamp.exercises import parts
 from cutecamp.worker.references import in_worker
 from cutecamp_tools.cards import CARDS
 
@@ -158,6 +159,7 @@ EXERCISES = [
         language="python",
         solution="answers.day0.roofline",
         defines=("matmul_cost", "time_floor"),
+        uses=(),
         checks=(
             FunctionCheck(points=3, about="random sizes, three cards", examples=roofline_examples),
         ),
@@ -169,6 +171,7 @@ EXERCISES = [
         language="python",
         solution="answers.day0.occupancy",
         defines=("resident_blocks",),
+        uses=(),
         checks=(
             FunctionCheck(
                 points=3, about="each limit and each rounding", examples=occupancy_examples
@@ -182,6 +185,7 @@ EXERCISES = [
         language="triton",
         solution="answers.day0.triton_copy",
         defines=("copy",),
+        uses=parts.TRITON,
         checks=(
             KernelCheck(
                 points=4,
@@ -199,6 +203,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day0.cute_axpy",
         defines=("axpy",),
+        uses=parts.SMALL,
         checks=(
             KernelCheck(
                 points=4,

@@ -125,6 +125,7 @@ EXERCISES = [
         language="python",
         solution="answers.day0.program_to_tile",
         defines=("grid_size", "tile_bounds"),
+        uses=(),
         checks=(
             FunctionCheck(points=3, about="every tile of five matrices", examples=tile_examples),
         ),
@@ -136,7 +137,7 @@ EXERCISES = [
         language="triton",
         solution="answers.day0.triton_matmul",
         defines=("matmul",),
-        forbidden=("cutecamp_kernels",),
+        uses=(),
         checks=(
             KernelCheck(
                 points=8,

@@ -137,6 +137,7 @@ EXERCISES = [
         language="python",
         solution="answers.day0.configs_that_fit",
         defines=("shared_bytes", "fits"),
+        uses=(),
         checks=(FunctionCheck(points=3, about="each rule, on three cards", examples=fit_examples),),
     ),
     Exercise(
@@ -146,6 +147,7 @@ EXERCISES = [
         language="python",
         solution="answers.day0.grouped_order",
         defines=("grouped_tile",),
+        uses=(),
         forbidden=("cutecamp_tools.models.triton_schedules",),
         checks=(
             FunctionCheck(points=3, about="every tile of five grids", examples=grouped_examples),
@@ -158,7 +160,7 @@ EXERCISES = [
         language="triton",
         solution="answers.day0.triton_matmul_tuned",
         defines=("matmul",),
-        forbidden=("cutecamp_kernels",),
+        uses=(),
         checks=(
             KernelCheck(
                 points=5,
@@ -197,6 +199,7 @@ EXERCISES = [
         language="python",
         solution="answers.day0.diagnose_profiles",
         defines=("diagnose",),
+        uses=(),
         forbidden=("cutecamp_tools.record",),
         checks=(
             FunctionCheck(

@@ -10,6 +10,7 @@ from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Case
 from cutecamp.checks.ownership import OwnershipCheck, Puzzle
 from cutecamp.core.exercise import Exercise, Study
+from cutecamp.exercises import parts
 from cutecamp.worker.references import in_worker
 
 with in_worker():
@@ -97,6 +98,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day1.mma_layouts",
         defines=("layout_a", "layout_b"),
+        uses=parts.SMALL,
         forbidden=READY_MADE,
         checks=(
             OwnershipCheck(
@@ -113,6 +115,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day1.ldmatrix_layouts",
         defines=("source_layout", "destination_layout"),
+        uses=parts.SMALL,
         forbidden=READY_MADE,
         checks=(
             OwnershipCheck(
@@ -129,6 +132,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day1.wgmma_accumulator",
         defines=("accumulator_layout",),
+        uses=parts.SMALL,
         forbidden=READY_MADE,
         checks=(
             OwnershipCheck(
@@ -145,7 +149,8 @@ EXERCISES = [
         language="cute",
         solution="answers.day1.warp_matmul",
         defines=("warp_matmul",),
-        forbidden=("cutecamp_kernels", "cutlass.cute.make_tiled_mma"),
+        uses=(),
+        forbidden=("cutlass.cute.make_tiled_mma",),
         checks=(
             KernelCheck(
                 points=7,

@@ -11,6 +11,7 @@ from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Array, Case, Operand
 from cutecamp.checks.speed import SpeedCheck
 from cutecamp.core.exercise import Exercise, Study
+from cutecamp.exercises import parts
 from cutecamp.exercises.day1.layout_algebra import problems
 from cutecamp.exercises.day1.layout_algebra.checks import AlgebraCheck
 from cutecamp.worker.references import in_worker
@@ -63,6 +64,7 @@ EXERCISES = [
         language="python",
         solution="answers.day1.layout_offset",
         defines=("flatten", "offset"),
+        uses=(),
         checks=(
             AlgebraCheck(
                 points=2,
@@ -79,6 +81,7 @@ EXERCISES = [
         language="python",
         solution="answers.day1.layout_coalesce",
         defines=("coalesce",),
+        uses=(),
         checks=(
             AlgebraCheck(
                 points=2,
@@ -95,6 +98,7 @@ EXERCISES = [
         language="python",
         solution="answers.day1.layout_complement",
         defines=("complement",),
+        uses=(),
         checks=(
             AlgebraCheck(
                 points=3,
@@ -111,6 +115,7 @@ EXERCISES = [
         language="python",
         solution="answers.day1.layout_composition",
         defines=("composition",),
+        uses=(),
         checks=(
             AlgebraCheck(
                 points=5,
@@ -127,6 +132,7 @@ EXERCISES = [
         language="python",
         solution="answers.day1.layout_divide",
         defines=("logical_divide", "zipped_divide"),
+        uses=(),
         checks=(
             AlgebraCheck(
                 points=3,
@@ -143,6 +149,7 @@ EXERCISES = [
         language="python",
         solution="answers.day1.layout_product",
         defines=("logical_product", "blocked_product"),
+        uses=(),
         checks=(
             AlgebraCheck(
                 points=2,
@@ -159,6 +166,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day1.vector_add",
         defines=("add",),
+        uses=parts.SMALL,
         checks=(
             KernelCheck(
                 points=5,

@@ -11,6 +11,7 @@ from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Array, Case, Operand
 from cutecamp.checks.speed import SpeedCheck
 from cutecamp.core.exercise import Exercise, Study
+from cutecamp.exercises import parts
 from cutecamp.exercises.day1.swizzles.examples import (
     SwizzleDesignCheck,
     share_examples,
@@ -66,6 +67,7 @@ EXERCISES = [
         language="python",
         solution="answers.day1.swizzle_function",
         defines=("swizzle",),
+        uses=(),
         checks=(
             FunctionCheck(points=2, about="random B, M, S and offsets", examples=swizzle_examples),
         ),
@@ -78,6 +80,7 @@ EXERCISES = [
         language="python",
         solution="answers.day1.count_wavefronts",
         defines=("wavefronts",),
+        uses=(),
         checks=(
             FunctionCheck(
                 points=4,
@@ -94,6 +97,7 @@ EXERCISES = [
         language="python",
         solution="answers.day1.design_swizzle",
         defines=("design_swizzle",),
+        uses=(),
         checks=(
             SwizzleDesignCheck(
                 points=4, about="rows of 32 to 512 bytes, in the bank model; vectors stay whole"
@@ -107,6 +111,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day1.copy_share",
         defines=("copy_share",),
+        uses=parts.SMALL,
         checks=(
             FunctionCheck(
                 points=4,
@@ -123,6 +128,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day1.swizzled_transpose",
         defines=("transpose",),
+        uses=parts.SMALL,
         checks=(
             KernelCheck(
                 points=6,

@@ -10,6 +10,7 @@ from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Array, Case, Operand
 from cutecamp.checks.speed import SpeedCheck
 from cutecamp.core.exercise import Exercise, Study
+from cutecamp.exercises import parts
 from cutecamp.exercises.day0.matmul import definitions
 from cutecamp.exercises.day2.tiled_copy_and_tma import gemm_cp_async
 from cutecamp.exercises.day2.tiled_copy_and_tma.checks import ScheduleCheck, TiledCopyCheck
@@ -108,6 +109,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day2.coalesced_copy",
         defines=("make_copy",),
+        uses=parts.SMALL,
         checks=(
             TiledCopyCheck(points=8, about="row- and column-major tiles; three types; odd strides"),
         ),
@@ -119,6 +121,7 @@ EXERCISES = [
         language="python",
         solution="answers.day2.stage_schedule",
         defines=("schedule",),
+        uses=(),
         checks=(ScheduleCheck(points=7, about="no race, and a full ring, with 2 to 7 stages"),),
     ),
     gemm_cp_async.EXERCISE,
@@ -129,6 +132,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day2.tma_copy",
         defines=("copy",),
+        uses=(*parts.SMALL, *parts.PIPELINE),
         checks=(
             KernelCheck(
                 points=4,
@@ -171,7 +175,7 @@ EXERCISES = [
         language="triton",
         solution="answers.day2.triton_matmul_tma",
         defines=("matmul",),
-        forbidden=("cutecamp_kernels",),
+        uses=(),
         checks=(
             KernelCheck(
                 points=7,

@@ -4,6 +4,7 @@ from cutecamp.checks.build import BuildCheck, Instruction
 from cutecamp.checks.gemm import gemm_case, race_with_cublas, reference
 from cutecamp.checks.kernel import KernelCheck
 from cutecamp.core.exercise import Exercise
+from cutecamp.exercises import parts
 from cutecamp.exercises.day2.mma_gemm import LDMATRIX, MMA_SYNC, ragged_cases
 
 EXERCISE = Exercise(
@@ -13,11 +14,7 @@ EXERCISE = Exercise(
     language="cute",
     solution="answers.day2.gemm_cp_async",
     defines=("gemm",),
-    forbidden=(
-        "cutecamp_kernels.evt",
-        "cutecamp_kernels.hopper",
-        "cutecamp_kernels.ampere.mainloop",
-    ),
+    uses=(*parts.SMALL, *parts.AMPERE_MMA),
     checks=(
         KernelCheck(
             points=6,

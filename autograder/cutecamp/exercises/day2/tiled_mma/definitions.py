@@ -11,6 +11,7 @@ from cutecamp.checks.gemm import gemm_case, race_with_cublas, reference
 from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.ownership import OwnershipCheck, Puzzle
 from cutecamp.core.exercise import Exercise, Study
+from cutecamp.exercises import parts
 from cutecamp.exercises.day2.mma_gemm import LDMATRIX, MMA_SYNC, ragged_cases
 from cutecamp.worker.references import in_worker
 from cutecamp_tools.layouts import Layout
@@ -119,6 +120,7 @@ EXERCISES = [
         language="python",
         solution="answers.day2.warp_work",
         defines=("fragment_shapes", "instruction_counts"),
+        uses=(),
         checks=(FunctionCheck(points=3, about="random tiles and warps", examples=work_examples),),
     ),
     Exercise(
@@ -128,6 +130,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day2.tiled_mma_pictures",
         defines=tuple(f"picture_{number}" for number in range(1, 6)),
+        uses=parts.SMALL,
         forbidden=("cutecamp_tools.compilers.mma_puzzles",),
         checks=(
             OwnershipCheck(
@@ -144,11 +147,8 @@ EXERCISES = [
         language="cute",
         solution="answers.day2.mma_partition",
         defines=("partition",),
-        forbidden=(
-            "cutlass.cute.make_tiled_mma",
-            "cutecamp_tools.compilers.mma_puzzles",
-            "cutecamp_kernels",
-        ),
+        uses=(),
+        forbidden=("cutlass.cute.make_tiled_mma", "cutecamp_tools.compilers.mma_puzzles"),
         checks=(
             OwnershipCheck(
                 points=4,
@@ -164,12 +164,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day2.gemm_mma",
         defines=("gemm",),
-        forbidden=(
-            "cutecamp_kernels.evt",
-            "cutecamp_kernels.hopper",
-            "cutecamp_kernels.ampere.gemm_mma",
-            "cutecamp_kernels.ampere.mainloop",
-        ),
+        uses=parts.SMALL,
         checks=(
             KernelCheck(
                 points=7,

@@ -12,6 +12,7 @@ from cutecamp.checks.function import FunctionCheck
 from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Array, Case, Operand
 from cutecamp.core.exercise import Exercise, Study
+from cutecamp.exercises import parts
 from cutecamp.exercises.day2.tiled_copy_and_tma.definitions import (
     BARRIER_INSTRUCTIONS,
     STORE_INSTRUCTIONS,
@@ -119,6 +120,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day2.descriptor_fields",
         defines=("descriptor_fields",),
+        uses=parts.SMALL,
         forbidden=("cutecamp_tools.models.tma",),
         checks=(
             FunctionCheck(
@@ -136,6 +138,7 @@ EXERCISES = [
         language="python",
         solution="answers.day2.descriptor_rules",
         defines=("refusal",),
+        uses=(),
         checks=(
             FunctionCheck(
                 points=4,
@@ -151,6 +154,7 @@ EXERCISES = [
         language="python",
         solution="answers.day2.box_source",
         defines=("source",),
+        uses=(),
         forbidden=("cutecamp_tools.models.tma",),
         checks=(
             FunctionCheck(
@@ -167,6 +171,7 @@ EXERCISES = [
         language="python",
         solution="answers.day2.mbarrier_phases",
         defines=("completed_phases", "wait_passes"),
+        uses=(),
         forbidden=("cutecamp_tools.models.mbarrier",),
         checks=(
             FunctionCheck(
@@ -183,13 +188,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day2.gemm_tma_wgmma",
         defines=("gemm",),
-        forbidden=(
-            "cutecamp_kernels.evt",
-            "cutecamp_kernels.hopper.mainloop.Mainloop",
-            "cutecamp_kernels.hopper.one_tile",
-            "cutecamp_kernels.hopper.ping_pong",
-            "cutecamp_kernels.hopper.stream_k",
-        ),
+        uses=(*parts.SMALL, *parts.PIPELINE, *parts.SCHEDULER, *parts.EPILOGUE),
         checks=(
             KernelCheck(
                 points=7,
@@ -251,6 +250,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day2.tma_stack",
         defines=("stack",),
+        uses=(*parts.SMALL, *parts.PIPELINE),
         checks=(
             KernelCheck(
                 points=4,

@@ -10,6 +10,7 @@ from cutecamp.checks.function import FunctionCheck
 from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Case
 from cutecamp.core.exercise import Exercise, Study
+from cutecamp.exercises import parts
 from cutecamp.exercises.day3 import epilogue, examples
 from cutecamp.exercises.day3.epilogue import CUTE_NAMES, TRITON_NAMES
 from cutecamp.worker.references import in_worker
@@ -59,6 +60,7 @@ EXERCISES = [
         language="python",
         solution="answers.day3.output_coordinates",
         defines=("coordinate", "owner", "pairs_inside"),
+        uses=(),
         checks=(
             FunctionCheck(
                 points=5,
@@ -74,6 +76,7 @@ EXERCISES = [
         language="python",
         solution="answers.day3.epilogue_budget",
         defines=("auto_tile", "epilogue_bytes", "mainloop_stages"),
+        uses=(),
         forbidden=("cutlass",),
         checks=(
             FunctionCheck(
@@ -90,7 +93,7 @@ EXERCISES = [
         language="triton",
         solution="answers.day3.triton_epilogue",
         defines=("gemm",),
-        forbidden=epilogue.FINISHED_KERNELS,
+        uses=parts.TRITON,
         checks=(
             KernelCheck(
                 points=5,
@@ -115,7 +118,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day3.epilogue_direct",
         defines=("gemm",),
-        forbidden=(*epilogue.FINISHED_KERNELS, "cutecamp_kernels.hopper.slabs.DirectSource"),
+        uses=parts.ROUND_AN_EPILOGUE,
         checks=(
             KernelCheck(
                 points=6,

@@ -10,6 +10,7 @@ from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Case
 from cutecamp.checks.protocol import ProtocolCheck, Scenario
 from cutecamp.core.exercise import Exercise, Study
+from cutecamp.exercises import parts
 from cutecamp.exercises.day3 import epilogue
 from cutecamp.exercises.day3.architecture.definitions import cute_case, triton_case
 from cutecamp.exercises.day3.epilogue import CUTE_NAMES, TRITON_NAMES
@@ -98,6 +99,7 @@ EXERCISES = [
         language="python",
         solution="answers.day3.store_pipeline",
         defines=("store_pipeline",),
+        uses=(),
         checks=(
             ProtocolCheck(
                 points=4,
@@ -115,6 +117,7 @@ EXERCISES = [
         language="python",
         solution="answers.day3.buffer_reuse",
         defines=("buffer_reuse",),
+        uses=(),
         checks=(
             ProtocolCheck(
                 points=7,
@@ -133,7 +136,7 @@ EXERCISES = [
         language="triton",
         solution="answers.day3.triton_epilogue_subtiled",
         defines=("gemm",),
-        forbidden=epilogue.FINISHED_KERNELS,
+        uses=parts.TRITON,
         checks=(
             KernelCheck(
                 points=4,
@@ -167,7 +170,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day3.epilogue_pipelined",
         defines=("gemm",),
-        forbidden=(*epilogue.FINISHED_KERNELS, "cutecamp_kernels.hopper.slabs.DirectSource"),
+        uses=parts.ROUND_AN_EPILOGUE,
         checks=(
             KernelCheck(
                 points=7,

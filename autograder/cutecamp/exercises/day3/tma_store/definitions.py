@@ -9,6 +9,7 @@ from cutecamp.checks.function import FunctionCheck
 from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Case
 from cutecamp.core.exercise import Exercise
+from cutecamp.exercises import parts
 from cutecamp.exercises.day3 import epilogue, examples
 from cutecamp.exercises.day3.architecture.definitions import cute_case
 from cutecamp.exercises.day3.epilogue import CUTE_NAMES
@@ -66,6 +67,7 @@ EXERCISES = [
         language="python",
         solution="answers.day3.stmatrix_rows",
         defines=("stmatrix", "pointer"),
+        uses=(),
         checks=(
             FunctionCheck(
                 points=4,
@@ -81,11 +83,8 @@ EXERCISES = [
         language="cute",
         solution="answers.day3.staging_layout",
         defines=("staging_layout",),
-        forbidden=(
-            "cutlass.utils",
-            "cutlass.cute.nvgpu",
-            "cutecamp_kernels",
-        ),
+        uses=(),
+        forbidden=("cutlass.utils", "cutlass.cute.nvgpu"),
         checks=(
             StagingCheck(
                 points=6,
@@ -100,7 +99,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day3.epilogue_tma_store",
         defines=("gemm",),
-        forbidden=epilogue.FINISHED_KERNELS,
+        uses=(*parts.ROUND_AN_EPILOGUE, "hopper.slabs"),
         checks=(
             KernelCheck(
                 points=6,

@@ -12,6 +12,7 @@ from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Array, Case, Operand
 from cutecamp.checks.speed import SpeedCheck
 from cutecamp.core.exercise import Exercise
+from cutecamp.exercises import parts
 from cutecamp.exercises.day4.checks import (
     WGMMA,
     WIDE_LOADS,
@@ -22,7 +23,6 @@ from cutecamp.exercises.day4.checks import (
     TreeCheck,
     Trial,
     early_loads,
-    finished,
     gelu_tanh,
     matrix,
     silu,
@@ -174,7 +174,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day4.activations",
         defines=("relu", "gelu_tanh", "silu"),
-        forbidden=finished("relu", "gelu_tanh", "silu", modules=("activations",)),
+        uses=parts.evt(but="activations"),
         checks=(
             TreeCheck(
                 points=3,
@@ -190,7 +190,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day4.load_nodes",
         defines=LOADS,
-        forbidden=finished(*LOADS, modules=("loads",)),
+        uses=parts.evt(but="loads"),
         checks=(
             TreeCheck(
                 points=7,
@@ -221,6 +221,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day4.scaled_linear",
         defines=("scaled_linear",),
+        uses=parts.evt(),
         checks=(
             TreeCheck(
                 points=3,
@@ -236,6 +237,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day4.bias_gelu_residual",
         defines=("gemm",),
+        uses=parts.evt(),
         checks=(
             correct(CUTE_NAMES)(points=3, needs="sm90"),
             TreeBuildCheck(
@@ -263,7 +265,7 @@ EXERCISES = [
         language="triton",
         solution="answers.day4.triton_bias_gelu_residual",
         defines=("gemm",),
-        forbidden=("cutecamp_kernels.evt",),
+        uses=parts.TRITON,
         checks=(
             correct(TRITON_NAMES)(points=4),
             race_with_eager(TRITON_NAMES, 1.2, "Keep the subtiles, and take one exponential."),

@@ -12,6 +12,7 @@ from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Array, Case, Operand
 from cutecamp.checks.speed import SpeedCheck
 from cutecamp.core.exercise import Exercise, Study
+from cutecamp.exercises import parts
 from cutecamp.exercises.day4.checks import (
     WGMMA,
     WIDE_LOADS,
@@ -23,7 +24,6 @@ from cutecamp.exercises.day4.checks import (
     TreeCheck,
     Trial,
     early_loads,
-    finished,
     gelu_tanh,
     matrix,
     silu,
@@ -175,7 +175,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day4.store_nodes",
         defines=STORES,
-        forbidden=finished(*STORES, modules=("stores",)),
+        uses=parts.evt(but="stores"),
         checks=(
             TreeCheck(
                 points=7,
@@ -199,7 +199,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day4.shared_subtrees",
         defines=("Tree",),
-        forbidden=finished("Tree", modules=("tree",)),
+        uses=parts.evt(but="tree"),
         checks=(
             TreeCheck(
                 points=4,
@@ -215,6 +215,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day4.fp8_amax",
         defines=("gemm",),
+        uses=parts.evt(),
         checks=(
             KernelCheck(
                 points=5,
@@ -249,7 +250,13 @@ EXERCISES = [
         language="cute",
         solution="answers.day4.gate_node",
         defines=("Gate", "gemm"),
-        forbidden=finished("AuxLoad", "SrcFetch", modules=("loads",)),
+        uses=(
+            *parts.evt(but="loads"),
+            "evt.AccFetch",
+            "evt.RowBroadcast",
+            "evt.ColBroadcast",
+            "evt.ScalarBroadcast",
+        ),
         checks=(
             TreeCheck(
                 points=5, about="alone and nested, in three types, in host mode", trials=gate_trials

@@ -12,6 +12,7 @@ from cutecamp.checks.compare import Expected
 from cutecamp.checks.operands import Array, Case
 from cutecamp.checks.speed import SpeedCheck
 from cutecamp.core.exercise import Exercise, Study
+from cutecamp.exercises import parts
 from cutecamp.exercises.day4.checks import (
     WGMMA,
     WIDE_LOADS,
@@ -23,7 +24,6 @@ from cutecamp.exercises.day4.checks import (
     TreeCheck,
     Trial,
     early_loads,
-    finished,
     matrix,
     totals,
     tree_case,
@@ -191,7 +191,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day4.tree_visitor",
         defines=("TreeVisitor",),
-        forbidden=finished("Tree", modules=("tree",)),
+        uses=parts.evt(but="tree"),
         checks=(
             TreeCheck(
                 points=5,
@@ -214,7 +214,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day4.type_deduction",
         defines=("Compute",),
-        forbidden=finished("Compute", modules=("compute",)),
+        uses=parts.evt(but="compute"),
         checks=(
             TreeCheck(
                 points=4,
@@ -230,6 +230,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day4.fusion_callbacks",
         defines=("fusion_callbacks", "LinearCombination", "LinCombEltAct"),
+        uses=parts.evt(),
         checks=(
             TreeCheck(
                 points=4,
@@ -245,7 +246,8 @@ EXERCISES = [
         language="cute",
         solution="answers.day4.tree_gemm",
         defines=("linear_combination", "one_tile", "gemm"),
-        forbidden=finished("node.walk", "hopper.walk"),
+        uses=parts.evt(),
+        forbidden=("cutecamp_kernels.evt.node.walk",),
         checks=(
             TreeCheck(
                 points=4,

@@ -12,6 +12,7 @@ from cutecamp.checks.function import Example, FunctionCheck
 from cutecamp.checks.operands import Array, Case, Operand
 from cutecamp.checks.protocol import ProtocolCheck, Scenario
 from cutecamp.core.exercise import Exercise, Study
+from cutecamp.exercises import parts
 from cutecamp.exercises.day5.data_flow import examples
 from cutecamp.exercises.day5.k_loop_proofs import k_loop
 from cutecamp.worker.references import in_worker
@@ -137,6 +138,7 @@ EXERCISES = [
         language="python",
         solution="answers.day5.matrix_descriptor",
         defines=("descriptor",),
+        uses=(),
         checks=(
             FunctionCheck(
                 points=5,
@@ -152,6 +154,7 @@ EXERCISES = [
         language="python",
         solution="answers.day5.wgmma_in_flight",
         defines=("consume",),
+        uses=(),
         checks=(
             ProtocolCheck(
                 points=6,
@@ -170,6 +173,7 @@ EXERCISES = [
         language="python",
         solution="answers.day5.multicast_plan",
         defines=("masks", "empty_arrivals", "stage_traffic"),
+        uses=(),
         checks=(
             FunctionCheck(
                 points=7,
@@ -185,7 +189,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day5.gemm_multicast",
         defines=("gemm", "sharing"),
-        forbidden=mainloop.FINISHED_KERNELS,
+        uses=(*parts.ROUND_A_MAINLOOP, *parts.PIPELINE),
         checks=(
             *mainloop.run_and_build(
                 "`sharing` runs on the CPU; multicast, a group in flight, the last release",
@@ -209,6 +213,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day5.cluster_reduce",
         defines=("center",),
+        uses=parts.SMALL,
         checks=(
             mainloop.GuardedRun(
                 points=4,

@@ -5,6 +5,7 @@ from functools import partial
 from cutecamp.checks import gemm, mainloop
 from cutecamp.checks.protocol import ProtocolCheck
 from cutecamp.core.exercise import Exercise, Study
+from cutecamp.exercises import parts
 from cutecamp.exercises.day5.k_loop_proofs import k_loop
 from cutecamp.worker.references import in_worker
 from cutecamp_tools.pipeline_checker.report import Outcome
@@ -14,11 +15,6 @@ with in_worker():
     from cutecamp_tools import broken_pipelines, ring_models
 
 LAB = "5.3-mbarrier-pipelines"
-LIBRARY_PIPELINES = (
-    "cutlass.pipeline",
-    "cutecamp_kernels.hopper.pipeline",
-    "cutecamp_kernels.hopper.mainloop.TmaPipeline",
-)
 
 _LAPS = "The parity comes from the lap, `step // stages`, and flips on every lap."
 _WARPS = "An empty barrier needs one arrival from each consumer warp."
@@ -74,6 +70,7 @@ def _repair(name: str, title: str, hints: dict[Outcome, str], in_flight: int = 0
         language="python",
         solution=f"answers.day5.repair_{name.lower()}",
         defines=("Repaired",),
+        uses=(),
         checks=(check,),
     )
 
@@ -121,7 +118,8 @@ EXERCISES = [
         language="cute",
         solution="answers.day5.mbarrier_pipeline",
         defines=("Pipeline",),
-        forbidden=LIBRARY_PIPELINES,
+        uses=parts.SMALL,
+        forbidden=("cutlass.pipeline",),
         checks=(PIPELINE,),
     ),
     *REPAIRS,
@@ -132,7 +130,8 @@ EXERCISES = [
         language="cute",
         solution="answers.day5.gemm_own_pipeline",
         defines=("gemm", "Pipeline"),
-        forbidden=(*mainloop.FINISHED_KERNELS, *LIBRARY_PIPELINES),
+        uses=parts.ROUND_A_MAINLOOP,
+        forbidden=("cutlass.pipeline",),
         checks=(
             *mainloop.run_and_build(
                 "`Pipeline` is proved again; multicast, a group in flight, both tails",

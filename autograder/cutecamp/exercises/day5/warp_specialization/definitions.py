@@ -3,6 +3,7 @@
 from cutecamp.checks import gemm, mainloop
 from cutecamp.checks.function import FunctionCheck
 from cutecamp.core.exercise import Exercise, Study
+from cutecamp.exercises import parts
 from cutecamp.exercises.day5.warp_specialization import examples
 from cutecamp.worker.references import in_worker
 
@@ -19,6 +20,7 @@ EXERCISES = [
         language="python",
         solution="answers.day5.warp_jobs",
         defines=("warp_job",),
+        uses=(),
         checks=(
             FunctionCheck(
                 points=3,
@@ -34,6 +36,7 @@ EXERCISES = [
         language="python",
         solution="answers.day5.register_budget",
         defines=("consumer_registers", "widest_tile"),
+        uses=(),
         checks=(
             FunctionCheck(
                 points=4,
@@ -49,6 +52,7 @@ EXERCISES = [
         language="python",
         solution="answers.day5.stage_budget",
         defines=("stages_that_fit",),
+        uses=(),
         checks=(
             FunctionCheck(
                 points=4,
@@ -64,6 +68,7 @@ EXERCISES = [
         language="python",
         solution="answers.day5.ring_state",
         defines=("state_at", "loads_issued"),
+        uses=(),
         checks=(
             FunctionCheck(
                 points=3,
@@ -79,7 +84,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day5.gemm_warp_specialized",
         defines=("gemm",),
-        forbidden=mainloop.FINISHED_KERNELS,
+        uses=(*parts.ROUND_A_MAINLOOP, *parts.PIPELINE),
         checks=(
             *mainloop.run_and_build(
                 "a trade of registers that adds up; acquire, wait and release in their places",

@@ -10,6 +10,7 @@ from cutecamp.checks.gemm import gemm_case, race_with_cublas, reference
 from cutecamp.checks.mainloop import IN_A_CLUSTER, ROLES, GuardedRun
 from cutecamp.checks.operands import Case
 from cutecamp.core.exercise import Exercise, Study
+from cutecamp.exercises import parts
 from cutecamp.exercises.day6.persistent.checks import FewPrograms, FollowsScheduler, SchedulerCheck
 from cutecamp.exercises.day6.persistent.tile_order import SwizzleCheck
 from cutecamp.worker.references import in_worker
@@ -19,17 +20,6 @@ with in_worker():
 
 LAB = "6.1-persistent-scheduling"
 HOPPER_SMEM = 227 * 1024
-FINISHED_KERNELS = (
-    "cutecamp_kernels.evt",
-    "cutecamp_kernels.hopper.plug_in",
-    "cutecamp_kernels.hopper.stream_k",
-)
-LIBRARY_SCHEDULERS = (
-    "cutecamp_kernels.hopper.scheduler.PersistentScheduler",
-    "cutecamp_kernels.hopper.reordered",
-    "cutecamp_kernels.hopper.stream_k_scheduler",
-    "cutlass.utils.StaticPersistentTileScheduler",
-)
 WGMMA = Instruction("WGMMA", r"wgmma\.mma_async", "Nothing is multiplied.")
 TMA_STORE = Instruction("TMA stores", r"cp\.async\.bulk\.tensor\.2d\.global", "Nothing is stored.")
 
@@ -100,7 +90,8 @@ EXERCISES = [
         language="cute",
         solution="answers.day6.persistent_scheduler",
         defines=("Scheduler", "gemm"),
-        forbidden=(*FINISHED_KERNELS, *LIBRARY_SCHEDULERS),
+        uses=(*parts.SMALL, "ampere.persistent"),
+        forbidden=("cutlass.utils.StaticPersistentTileScheduler",),
         checks=(
             SchedulerCheck(
                 points=7,
@@ -118,7 +109,8 @@ EXERCISES = [
         language="cute",
         solution="answers.day6.tile_swizzle",
         defines=("tile_at",),
-        forbidden=LIBRARY_SCHEDULERS,
+        uses=parts.SMALL,
+        forbidden=("cutlass.utils.StaticPersistentTileScheduler",),
         checks=(
             SwizzleCheck(
                 points=5,
@@ -138,11 +130,7 @@ EXERCISES = [
         language="triton",
         solution="answers.day6.triton_persistent",
         defines=("gemm",),
-        forbidden=(
-            *FINISHED_KERNELS,
-            "cutecamp_kernels.triton_mainloop.multiply",
-            "cutecamp_kernels.triton_mainloop.tile_corner",
-        ),
+        uses=("triton_mainloop.Tiling", "triton_mainloop.tiling", "triton_mainloop.operands"),
         checks=(
             FewPrograms(
                 points=4,
@@ -176,7 +164,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day6.gemm_persistent",
         defines=("gemm",),
-        forbidden=(*FINISHED_KERNELS, "cutecamp_kernels.hopper.mainloop.Mainloop"),
+        uses=(*parts.ROUND_A_MAINLOOP, *parts.PIPELINE),
         checks=(
             GuardedRun(
                 points=6,

@@ -11,8 +11,8 @@ from cutecamp.checks.function import Example, FunctionCheck
 from cutecamp.checks.operands import Case
 from cutecamp.checks.speed import SpeedCheck
 from cutecamp.core.exercise import Exercise, Study
+from cutecamp.exercises import parts
 from cutecamp.exercises.day6.persistent.definitions import (
-    FINISHED_KERNELS,
     TMA_STORE,
     WGMMA,
     ragged,
@@ -115,11 +115,8 @@ EXERCISES = [
         language="cute",
         solution="answers.day6.stream_k_partition",
         defines=("Partition",),
-        forbidden=(
-            "cutecamp_kernels.hopper.partition",
-            "cutecamp_kernels.hopper.stream_k_scheduler",
-            "cutecamp_tools.models.k_partitions",
-        ),
+        uses=parts.SMALL,
+        forbidden=("cutecamp_tools.models.k_partitions",),
         checks=(
             PartitionCheck(
                 points=8, about="every K block of every tile once, for random sizes and workers"
@@ -133,6 +130,7 @@ EXERCISES = [
         language="python",
         solution="answers.day6.workspace_size",
         defines=("count_splits", "get_workspace_size", "most_partials"),
+        uses=(),
         forbidden=("cutecamp_tools.models.k_partitions",),
         checks=(
             FunctionCheck(
@@ -149,7 +147,7 @@ EXERCISES = [
         language="triton",
         solution="answers.day6.triton_stream_k",
         defines=("gemm",),
-        forbidden=FINISHED_KERNELS,
+        uses=parts.TRITON,
         checks=(
             StreamKCheck(
                 points=8,
@@ -183,7 +181,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day6.gemm_stream_k",
         defines=("gemm",),
-        forbidden=FINISHED_KERNELS,
+        uses=(*parts.HOPPER, *parts.ONE_TILE),
         checks=(
             StreamKCheck(
                 points=8,

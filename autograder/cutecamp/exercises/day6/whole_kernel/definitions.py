@@ -12,6 +12,7 @@ from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Case
 from cutecamp.checks.protocol import ProtocolCheck
 from cutecamp.core.exercise import Exercise, Study
+from cutecamp.exercises import parts
 from cutecamp.exercises.day6.whole_kernel import examples, final, turns
 from cutecamp.worker.references import in_worker
 
@@ -23,13 +24,6 @@ with in_worker():
     )
 
 LAB = "6.3-the-whole-kernel"
-FINISHED_KERNELS = (
-    "cutecamp_kernels.evt",
-    *(
-        f"cutecamp_kernels.hopper.{name}"
-        for name in ("one_tile", "plug_in", "stream_k", "ping_pong")
-    ),
-)
 SHORT_K = (8192, 8192, 512)
 _END_OF_TURN = r"mbarrier\.arrive\.shared(::cta)?\.b64"
 """On this block's own barrier. A stage's release goes through the cluster."""
@@ -92,7 +86,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day6.gemm_assemble",
         defines=("gemm",),
-        forbidden=FINISHED_KERNELS,
+        uses=parts.HOPPER,
         checks=(
             KernelCheck(
                 points=6,
@@ -154,6 +148,7 @@ EXERCISES = [
         language="python",
         solution="answers.day6.can_implement",
         defines=("can_implement",),
+        uses=(),
         checks=(
             FunctionCheck(
                 points=10,
@@ -169,6 +164,7 @@ EXERCISES = [
         language="python",
         solution="answers.day6.choose_kernel",
         defines=("cycles", "choose"),
+        uses=(),
         checks=(
             FunctionCheck(
                 points=10,
@@ -184,6 +180,7 @@ EXERCISES = [
         language="python",
         solution="answers.day6.ordered_barriers",
         defines=("ping_pong",),
+        uses=(),
         checks=(
             ProtocolCheck(
                 points=10,
@@ -202,7 +199,8 @@ EXERCISES = [
         language="cute",
         solution="answers.day6.gemm_ping_pong",
         defines=("gemm",),
-        forbidden=(*FINISHED_KERNELS, "cutlass.pipeline"),
+        uses=parts.HOPPER,
+        forbidden=("cutlass.pipeline",),
         checks=(
             KernelCheck(
                 points=5,

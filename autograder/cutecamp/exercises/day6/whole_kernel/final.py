@@ -11,6 +11,7 @@ from cutecamp.checks.compare import Expected
 from cutecamp.checks.matmul import product
 from cutecamp.checks.operands import Array, Case, Operand
 from cutecamp.core.exercise import Exercise
+from cutecamp.exercises import parts
 from cutecamp.exercises.day6.whole_kernel.checks import HostCheck, WorstShapeCheck
 from cutecamp.worker.references import in_worker
 
@@ -108,6 +109,14 @@ def exercise(lab: str) -> Exercise:
         language="cute",
         solution="answers.day6.gemm_final",
         defines=("gemm", "batched_gemm"),
+        uses=(
+            *parts.HOPPER,
+            *parts.ONE_TILE,
+            *parts.evt(),
+            *parts.HOPPER_KERNELS,
+            "hopper.batch_rules",
+            "_operands",
+        ),
         checks=(
             HostCheck(
                 points=6,

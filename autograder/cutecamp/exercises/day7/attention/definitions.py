@@ -14,6 +14,7 @@ from cutecamp.checks.operands import Case
 from cutecamp.checks.speed import SpeedCheck
 from cutecamp.core.attempt import Attempt
 from cutecamp.core.exercise import Exercise, Study
+from cutecamp.exercises import parts
 from cutecamp.exercises.day7.attention import examples
 from cutecamp.exercises.day7.attention.call_order import OrderCheck
 from cutecamp.exercises.day7.attention.cases import (
@@ -35,12 +36,6 @@ with in_worker():
 LAB = "7.1-fused-attention"
 IN_TRITON = Interface(("q", "k", "v", "out"))
 IN_CUTE = Interface(("mQ", "mK", "mV", "mO"))
-FINISHED_KERNELS = (
-    "cutecamp_kernels.attention",
-    "cutecamp_kernels._attention",
-    "cutecamp_kernels.fused_attention.kernel",
-    "torch.nn.functional.scaled_dot_product_attention",
-)
 
 _RUNNING = "when a row's maximum grows, both its accumulator and its sum must shrink."
 _PAST_THE_END = "keys past the end need a score of -∞, and their loads need a mask."
@@ -147,6 +142,7 @@ EXERCISES = [
         language="python",
         solution="answers.day7.online_softmax",
         defines=("absorb", "merge", "finish"),
+        uses=(),
         checks=(
             FunctionCheck(
                 points=5,
@@ -162,6 +158,7 @@ EXERCISES = [
         language="python",
         solution="answers.day7.key_blocks",
         defines=("key_blocks",),
+        uses=(),
         checks=(
             FunctionCheck(
                 points=3,
@@ -177,7 +174,8 @@ EXERCISES = [
         language="triton",
         solution="answers.day7.triton_attention",
         defines=("attention",),
-        forbidden=("cutecamp_kernels", *FINISHED_KERNELS),
+        uses=(),
+        forbidden=("torch.nn.functional.scaled_dot_product_attention",),
         checks=(
             EveryConfiguration(
                 points=8,
@@ -223,7 +221,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day7.accumulator_views",
         defines=("as_rows", "as_operand_a"),
-        forbidden=("cutecamp_kernels.fused_attention",),
+        uses=parts.SMALL,
         checks=(
             ViewCheck(
                 points=4,
@@ -238,7 +236,8 @@ EXERCISES = [
         language="cute",
         solution="answers.day7.attention_warp_specialized",
         defines=("attend", "attention", "causal_attention"),
-        forbidden=FINISHED_KERNELS,
+        uses=(*parts.HOPPER, *parts.ATTENTION),
+        forbidden=("torch.nn.functional.scaled_dot_product_attention",),
         checks=(
             PlainAndCausal(
                 points=8,

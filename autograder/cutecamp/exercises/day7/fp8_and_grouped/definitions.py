@@ -7,6 +7,7 @@ from cutecamp.checks.function import FunctionCheck
 from cutecamp.checks.mainloop import GuardedRun
 from cutecamp.checks.speed import SpeedCheck
 from cutecamp.core.exercise import Exercise, Study
+from cutecamp.exercises import parts
 from cutecamp.exercises.day7.fp8_and_grouped import examples, experts, promotion
 from cutecamp.worker.references import in_worker
 
@@ -73,6 +74,7 @@ EXERCISES = [
         language="python",
         solution="answers.day7.fp8_rounding",
         defines=("spacing", "to_fp8"),
+        uses=(),
         forbidden=("torch", "ml_dtypes", "cutecamp_tools.fp8_model"),
         checks=(
             FunctionCheck(
@@ -90,6 +92,7 @@ EXERCISES = [
         language="python",
         solution="answers.day7.quantization_error",
         defines=("quantize", "row_errors", "scaled_product"),
+        uses=(),
         checks=(
             FunctionCheck(
                 points=7,
@@ -106,7 +109,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day7.gemm_fp8",
         defines=("create_mainloop", "gemm"),
-        forbidden=("cutecamp_kernels.hopper.fp8",),
+        uses=(*parts.HOPPER, *parts.ONE_TILE, "hopper.plug_in"),
         checks=(
             GuardedRun(
                 points=7,
@@ -140,6 +143,7 @@ EXERCISES = [
         language="triton",
         solution="answers.day7.triton_grouped",
         defines=("grouped_gemm",),
+        uses=(*parts.TRITON, "grouped_rules"),
         checks=(
             experts.GroupedCheck(
                 points=9,

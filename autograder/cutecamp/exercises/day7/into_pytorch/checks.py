@@ -54,6 +54,10 @@ class OperatorCheck(KernelCheck):
     """ATen operators that the backward pass may leave to PyTorch."""
     keeps_inputs_only: bool = False
 
+    @property
+    def best_on(self) -> Needs:
+        return self.runs_on
+
     def run(self, attempt: Attempt) -> str:
         gpu = attempt.gpu = attempt.machine.gpu if attempt.machine.can_run(self.runs_on) else None
         drawn = self.cases(attempt.rng, gpu is not None)

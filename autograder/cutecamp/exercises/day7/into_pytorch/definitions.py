@@ -8,6 +8,7 @@ from numpy.random import Generator
 from cutecamp.checks.function import FunctionCheck
 from cutecamp.checks.operands import Case
 from cutecamp.core.exercise import Exercise, Study
+from cutecamp.exercises import parts
 from cutecamp.exercises.day7.into_pytorch import examples
 from cutecamp.exercises.day7.into_pytorch.checks import OperatorCheck, StepSpeedCheck
 from cutecamp.exercises.day7.into_pytorch.linear_gelu import layer_case, reference
@@ -74,6 +75,7 @@ EXERCISES = [
         language="python",
         solution="answers.day7.dispatch_route",
         defines=("route",),
+        uses=(),
         checks=(
             FunctionCheck(
                 points=6,
@@ -89,6 +91,7 @@ EXERCISES = [
         language="python",
         solution="answers.day7.dispatch_bill",
         defines=("bill",),
+        uses=(),
         checks=(
             examples.TracerCheck(
                 points=6,
@@ -105,6 +108,7 @@ EXERCISES = [
         language="triton",
         solution="answers.day7.triton_linear_gelu",
         defines=("linear_gelu",),
+        uses=(*parts.TRITON, "triton_strided"),
         checks=(
             OperatorCheck(
                 points=14,
@@ -125,7 +129,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day7.hopper_linear_gelu",
         defines=("linear_gelu",),
-        allowed=("cutecamp_kernels.evt.gemm",),
+        uses=(*parts.evt(), "evt.gemm", "triton_strided.check_operands", "_operands"),
         checks=(
             OperatorCheck(
                 points=10,

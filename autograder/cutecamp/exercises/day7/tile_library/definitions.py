@@ -14,6 +14,7 @@ from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.matmul import product
 from cutecamp.checks.operands import Array, Case, Operand
 from cutecamp.core.exercise import Exercise, Study
+from cutecamp.exercises import parts
 from cutecamp.exercises.day7.tile_library.checks import RegisterTileCheck, SharedTileCheck
 from cutecamp.worker.references import address, in_worker
 
@@ -22,8 +23,6 @@ with in_worker():
     from cutecamp_kernels.tiles import one_buffer
 
 LAB = "7.4-tiles-as-a-library"
-TILES = "cutecamp_kernels.tiles"
-OTHER_KERNELS = tuple(f"cutecamp_kernels.{name}" for name in ("hopper", "ampere", "evt", "tuned"))
 ON_THE_ANSWERS_OPS = address(one_buffer.gemm)
 HEAD, EPSILON = 128, 1e-6
 
@@ -134,12 +133,8 @@ EXERCISES = [
         language="cute",
         solution="answers.day7.shared_tile",
         defines=("tile_layout", "SharedTile"),
-        forbidden=(
-            TILES,
-            *OTHER_KERNELS,
-            "cutlass.utils.hopper_helpers",
-            "cutlass.cute.nvgpu.warpgroup",
-        ),
+        uses=(),
+        forbidden=("cutlass.utils.hopper_helpers", "cutlass.cute.nvgpu.warpgroup"),
         checks=(
             SharedTileCheck(
                 points=10,
@@ -154,7 +149,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day7.register_tile",
         defines=("RegisterTile",),
-        forbidden=(TILES, *OTHER_KERNELS),
+        uses=(),
         checks=(
             RegisterTileCheck(
                 points=14,
@@ -169,10 +164,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day7.tile_ops",
         defines=("load_async", "mma_ABt", "mma_wait", "store_async", "store_wait"),
-        forbidden=(
-            *(f"{TILES}.{name}" for name in ("ops", "gemm", "template")),
-            *OTHER_KERNELS,
-        ),
+        uses=parts.TILES,
         checks=(
             KernelCheck(
                 points=8,
@@ -234,7 +226,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day7.tile_gemm",
         defines=("gemm",),
-        forbidden=(f"{TILES}.gemm", f"{TILES}.one_buffer", *OTHER_KERNELS),
+        uses=(*parts.TILES, "tiles.ops", "tiles.template"),
         checks=(
             KernelCheck(
                 points=5,
@@ -285,7 +277,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day7.tile_head_norm",
         defines=("head_norm",),
-        forbidden=OTHER_KERNELS,
+        uses=(*parts.TILES, "tiles.ops", "tiles.template", "tiles.gemm.Gemm"),
         checks=(
             KernelCheck(
                 points=4,
