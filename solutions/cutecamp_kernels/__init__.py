@@ -1,9 +1,15 @@
 """Reference GPU kernels in the CuTe DSL. This package needs nothing else from the course."""
 
-from cutecamp_kernels import _host_bfloat16
-from cutecamp_kernels._attention import attention
-from cutecamp_kernels._linear import linear
+from importlib.util import find_spec
 
-__all__ = ["attention", "linear"]
+# A cohort's handout leaves an operator out until the labs whose answers it holds are released.
+if find_spec("cutecamp_kernels._attention"):
+    from cutecamp_kernels._attention import attention
+if find_spec("cutecamp_kernels._linear"):
+    from cutecamp_kernels._linear import linear
+if find_spec("cutecamp_kernels._cross_entropy"):
+    from cutecamp_kernels._cross_entropy import cross_entropy
+if find_spec("cutecamp_kernels._rms_norm"):
+    from cutecamp_kernels._rms_norm import rms_norm
 
-_host_bfloat16.install()
+__all__ = ["attention", "cross_entropy", "linear", "rms_norm"]

@@ -1,46 +1,39 @@
 """BF16 in the DSL's host mode, on x86 processors that have no instruction for it.
 
 There LLVM rounds to BF16 by calling `__truncsfbf2`, which the DSL does not ship and libgcc has
-only since GCC 13, so compiling ends with "Symbols not found". `install` supplies it.
+only since GCC 13, so compiling ends with "Symbols not found". Our own programs bring the routine
+with them, and the linker finds it there.
 """
 
-import ctypes
-import platform
-import struct
-from typing import Any
+from cutlass._mlir import ir
 
-from cutlass.base_dsl.compiler import Compiler
-from cutlass.cutlass_dsl import CuTeDSL
-
-_SIGN, _INFINITY, _QUIET_NAN = 0x8000_0000, 0x7F80_0000, 0x7FC0
-_ONE = 0x3F80_0000
-
-
-def rounded(bits: int) -> int:
-    """The bits of the BF16 number nearest to an FP32 number. A tie goes to the even one."""
-    if bits & ~_SIGN > _INFINITY:
-        return bits >> 16 | _QUIET_NAN
-    return (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
-
-
-@ctypes.CFUNCTYPE(ctypes.c_float, ctypes.c_float)
-def _truncsfbf2(value: float) -> Any:
-    # A BF16 result is the low half of the register that returns a float. The high half is free:
-    # 1.0's keeps the float normal, so that no conversion on the way back can flush it to zero.
-    (bits,) = struct.unpack("I", struct.pack("f", value))
-    return struct.unpack("f", struct.pack("I", _ONE | rounded(bits)))[0]
+# To nearest, and a tie to the even neighbour. A NaN stays one.
+_ROUTINE = """
+llvm.func @__truncsfbf2(%value: f32) -> bf16 {
+  %one = llvm.mlir.constant(1 : i32) : i32
+  %sixteen = llvm.mlir.constant(16 : i32) : i32
+  %under_half = llvm.mlir.constant(0x7FFF : i32) : i32
+  %quiet_nan = llvm.mlir.constant(0x7FC0 : i32) : i32
+  %bits = llvm.bitcast %value : f32 to i32
+  %upper = llvm.lshr %bits, %sixteen : i32
+  %odd = llvm.and %upper, %one : i32
+  %bias = llvm.add %under_half, %odd : i32
+  %biased = llvm.add %bits, %bias : i32
+  %nearest = llvm.lshr %biased, %sixteen : i32
+  %is_nan = llvm.fcmp "uno" %value, %value : f32
+  %nan = llvm.or %upper, %quiet_nan : i32
+  %chosen = llvm.select %is_nan, %nan, %nearest : i1, i32
+  %short = llvm.trunc %chosen : i32 to i16
+  %result = llvm.bitcast %short : i16 to bf16
+  llvm.return %result : bf16
+}
+"""
 
 
-def install() -> None:
-    """Offer the routine to all later host-mode code. Code that launches a kernel is left alone."""
-    if platform.machine() != "x86_64":
-        return
-    make_engine = Compiler.jit
-
-    def jit(self: Compiler, *arguments: Any, **options: Any) -> Any:
-        engine = make_engine(self, *arguments, **options)
-        if CuTeDSL._get_dsl().num_kernels == 0:
-            engine.raw_register_runtime("__truncsfbf2", ctypes.cast(_truncsfbf2, ctypes.c_void_p))
-        return engine
-
-    Compiler.jit = jit
+def link() -> None:
+    """Add the routine to the program that is being traced. Call it once, from host code."""
+    program = ir.InsertionPoint.current.block.owner.operation
+    while program.parent is not None:
+        program = program.parent
+    library = ir.Module.parse(_ROUTINE)
+    program.regions[0].blocks[0].append(library.body.operations[0])

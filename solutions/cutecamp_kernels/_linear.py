@@ -1,16 +1,26 @@
 """`linear`: the Hopper GEMM behind PyTorch's calling convention, and as an operator."""
 
-from functools import cache
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
+from torch.nn import functional
 
-from cutecamp_kernels import _operands
+from cutecamp_kernels import _compiling, _operands
+from cutecamp_kernels._dispatch import Operator, autocast
 from cutecamp_kernels.tuned import entry
 from cutecamp_kernels.tuned.choice import choose
-from cutecamp_kernels.tuned.fusion import ACTIVATIONS
 
-_PLAIN = (torch.Tensor, torch.nn.Parameter, type(None))
+_ACTIVATIONS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
+    "relu": torch.relu,
+    "gelu_tanh": partial(functional.gelu, approximate="tanh"),
+    "silu": functional.silu,
+}
+_STAGED = 12 * 2**20
+"""Elements in the aligned copies that one piece of a product may use: 24 MiB."""
 
 
 def linear(
@@ -21,105 +31,151 @@ def linear(
 ) -> torch.Tensor:
     """activation(x·weightᵀ + bias), worked out in FP32 on a GPU of capability 9.0.
 
-    `x` is (..., K) and `weight` is (N, K), both FP16 or both BF16. N and K are multiples of 8.
-    Either dimension of each matrix may be the contiguous one; its address and its other stride
-    are multiples of 16 bytes. Leading dimensions that no single stride spans cost a copy of `x`.
-    `bias` is (N,), of the same type. `activation` is "relu", "gelu_tanh" or "silu".
+    `x` is (..., K), `weight` is (N, K) and `bias` is (N,): all FP16 or all BF16, or cast to
+    autocast's type. `activation` is "relu", "gelu_tanh" or "silu". While a gradient is recorded,
+    the activation's input is rounded and kept, as in PyTorch.
+
+    It is fastest if N is a multiple of 8, and each matrix has one stride of 1, and an address and
+    another stride that are multiples of 16 bytes. Any other goes through aligned copies, a piece
+    at a time. Leading dimensions that no single stride spans cost a whole copy of `x`.
 
     The sizes decide which of a few kernels runs. Each is compiled when it is first needed, for one
-    element type, pair of contiguous dimensions and epilogue. It has a backward pass, and works
-    under `torch.compile` and in CUDA graphs.
+    element type, pair of contiguous dimensions and epilogue. It has backward and forward-mode
+    derivatives, and works under `torch.compile` and in CUDA graphs.
 
     Raises:
         ValueError: the input breaks one of these rules.
     """
+    x, weight, bias = autocast(x, weight, bias)
     _check(x, weight, bias, activation)
     flat = x.ndim == 2
     rows = x if flat else x.reshape(x.shape[:-1].numel(), x.shape[-1])
-    _operands.require_sizes(rows.shape[0], *weight.shape)
-    # The dispatcher costs more host time than the launch does, so go round it if nothing needs it.
-    multiply = _operator if _needs_dispatcher(x, weight, bias) else _multiply
-    out: torch.Tensor = multiply(rows, weight, bias, activation)
+    out: torch.Tensor = _operator(rows, weight, bias, activation)
     return out if flat else out.view(*x.shape[:-1], weight.shape[0])
-
-
-def _needs_dispatcher(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> bool:
-    if torch.compiler.is_compiling() or torch._C._len_torch_dispatch_stack():
-        return True
-    if type(x) not in _PLAIN or type(weight) not in _PLAIN or type(bias) not in _PLAIN:
-        return True
-    return torch.is_grad_enabled() and (
-        x.requires_grad or weight.requires_grad or (bias is not None and bias.requires_grad)
-    )
 
 
 def _multiply(
     a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor | None, activation: str | None
 ) -> torch.Tensor:
-    layouts = entry.layout("x", a), entry.layout("weight", b)
-    device = _device(a, b, bias)
+    device = _operands.require_gpu("linear", a, hopper=True)
     if device != torch.cuda.current_device():
         with torch.cuda.device(device):
             return _multiply(a, b, bias, activation)
     (m, k), n = a.shape, b.shape[0]
-    out = a.new_empty(m, n)
+    _operands.require_extents(m, n, k)
     if m == 0 or n == 0:
-        return out
+        return a.new_empty(m, n)
     if k == 0:
         return _multiply(a.new_zeros(m, 8), b.new_zeros(n, 8), bias, activation)
+    a_layout, b_layout = _layout(a), _layout(b)
+    if n % 8 or a_layout is None or b_layout is None:
+        return _in_pieces(a, b, bias, activation)
     if bias is not None and (bias.stride(0) != 1 or bias.data_ptr() % _operands.TMA_ALIGNMENT):
         bias = bias.clone(memory_format=torch.contiguous_format)
-    kernel, splits = choose(m, n, k, _sm_count(device), activation is not None)
-    entry.run(kernel, splits, a, b, layouts, bias, activation, out)
+    out = a.new_empty(m, n)
+    kernel, splits = choose(m, n, k, _compiling.multiprocessors(device), activation is not None)
+    entry.run(kernel, splits, a, b, (a_layout, b_layout), bias, activation, out)
     return out
 
 
-@torch.library.custom_op("cutecamp::linear", mutates_args=())
-def _operator(
-    x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, activation: str | None
+def _layout(matrix: torch.Tensor) -> entry.Layout | None:
+    """None if TMA can't read the matrix where it lies."""
+    try:
+        return entry.layout("", matrix)
+    except ValueError:
+        return None
+
+
+def _in_pieces(
+    a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor | None, activation: str | None
 ) -> torch.Tensor:
-    _check_operator(x, weight, bias, activation)
-    return _multiply(x, weight, bias, activation)
+    """Cuts the output into pieces whose operands and result fit in `_STAGED`. K stays whole."""
+    (m, k), n = a.shape, b.shape[0]
+    copied = [k * (_layout(matrix) is None) for matrix in (a, b)]
+    height, width = m, max(n // 8 * 8, 8)
+    while height * copied[0] + width * copied[1] + height * width > _STAGED:
+        # Halve the side that saves more, or the longer if they save alike.
+        down = (height * (copied[0] + width), height) if height > 8 else (0, 0)
+        across = (width * (copied[1] + height), width) if width > 8 else (0, 0)
+        if down == across == (0, 0):
+            break
+        height, width = (_half(height), width) if down > across else (height, _half(width))
+    if height == m and n % 8 == 0 and width == n:
+        return _multiply(_readable(a), _readable(b), bias, activation)
+    out = a.new_empty(m, n)
+    # The last N % 8 columns are a piece of their own, so that only their weights need padding.
+    starts = sorted({*range(0, n // 8 * 8, width), n // 8 * 8, n})
+    for top in range(0, m, height):
+        rows = _readable(a[top : top + height])
+        for left, right in pairwise(starts):
+            weights = _readable(_padded(b[left:right]))
+            biases = None if bias is None else _padded(bias[left:right])
+            piece = out[top : top + height, left:right]
+            piece.copy_(_multiply(rows, weights, biases, activation)[:, : right - left])
+            del weights  # Before the next is made.
+        del rows
+    return out
 
 
-@_operator.register_fake
-def _shape_only(
-    x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, activation: str | None
-) -> torch.Tensor:
-    _check_operator(x, weight, bias, activation)
-    return x.new_empty(x.shape[0], weight.shape[0])
+def _half(size: int) -> int:
+    """Rounded up to a multiple of 8, so that every piece of an aligned matrix is aligned."""
+    return -(-size // 16) * 8
 
 
-def _keep(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
-    *tensors, ctx.activation = inputs
-    ctx.save_for_backward(*tensors)
+def _padded(x: torch.Tensor) -> torch.Tensor:
+    """With a multiple of 8 rows."""
+    return functional.pad(x, (0, 0) * (x.ndim - 1) + (0, -len(x) % 8)) if len(x) % 8 else x
 
 
-def _backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-    """Two more products, on transposed views. An activation's input is worked out again."""
-    x, weight, bias = ctx.saved_tensors
-    if ctx.activation is not None:
-        gradient = _through(ctx.activation, gradient, _operator(x, weight, bias, None))
-    if not gradient.is_contiguous() or gradient.storage_offset() % 8:
-        gradient = gradient.clone(memory_format=torch.contiguous_format)
-    wanted = ctx.needs_input_grad
-    return (
-        _operator(gradient, weight.T, None, None) if wanted[0] else None,
-        _operator(gradient.T, x.T, None, None) if wanted[1] else None,
-        gradient.sum(0) if bias is not None and wanted[2] else None,
-        None,
-    )
+def _readable(matrix: torch.Tensor) -> torch.Tensor:
+    """Itself, or an aligned copy that keeps the order in which its elements lie."""
+    if _layout(matrix) is not None:
+        return matrix
+    if matrix.stride(0) == 1 and matrix.stride(1) != 1:
+        return _copy_of_rows(matrix.T).T
+    return _copy_of_rows(matrix)
 
 
-def _through(activation: str, gradient: torch.Tensor, z: torch.Tensor) -> Any:
-    if activation == "relu":
-        return torch.ops.aten.threshold_backward(gradient, z, 0)
-    if activation == "silu":
-        return torch.ops.aten.silu_backward(gradient, z)
-    return torch.ops.aten.gelu_backward(gradient, z, approximate="tanh")
+def _copy_of_rows(matrix: torch.Tensor) -> torch.Tensor:
+    rows, length = matrix.shape
+    return matrix.new_empty(rows, length + -length % 8)[:, :length].copy_(matrix)
 
 
-_operator.register_autograd(_backward, setup_context=_keep)
+class _Product(torch.autograd.Function):
+    """x·weightᵀ + bias. Its backward pass is two more products, on transposed views."""
+
+    @staticmethod
+    def forward(ctx: Any, x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> Any:
+        wanted = ctx.needs_input_grad
+        ctx.save_for_backward(x if wanted[1] else None, weight if wanted[0] else None)
+        return _operator(x, weight, bias, None)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        (x, weight), gradient, wanted = ctx.saved_tensors, gradients[0], ctx.needs_input_grad
+        return (
+            _operator(gradient, weight.T, None, None) if wanted[0] else None,
+            _operator(gradient.T, x.T, None, None) if wanted[1] else None,
+            gradient.sum(0) if wanted[2] else None,
+        )
+
+
+def _record(x: torch.Tensor, weight: torch.Tensor, bias: Any, activation: str | None) -> Any:
+    """PyTorch applies the activation, and so keeps its input: the product is not done twice."""
+    z = _Product.apply(x, weight, bias)
+    return z if activation is None else _ACTIVATIONS[activation](z)
+
+
+def _dual(x: torch.Tensor, weight: torch.Tensor, bias: Any, activation: str | None) -> Any:
+    (x, dx), (weight, dweight) = forward_ad.unpack_dual(x), forward_ad.unpack_dual(weight)
+    bias, dbias = (None, None) if bias is None else forward_ad.unpack_dual(bias)
+    z = _operator(x, weight, bias, None)
+    dz = torch.zeros_like(z) if dbias is None else torch.zeros_like(z) + dbias
+    for a, b in ((dx, weight), (x, dweight)):
+        if a is not None and b is not None:
+            dz = dz + _operator(a.to(z.dtype), b.to(z.dtype), None, None)
+    z = forward_ad.make_dual(z, dz.to(z.dtype))
+    return z if activation is None else _ACTIVATIONS[activation](z)
 
 
 def _check(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, name: object) -> None:
@@ -129,8 +185,8 @@ def _check(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, nam
         raise ValueError(
             f"x must be (..., K) and weight (N, K), not {tuple(x.shape)} and {tuple(weight.shape)}"
         )
-    if name is not None and not (isinstance(name, str) and name in ACTIVATIONS):
-        choices = ", ".join(map(repr, ACTIVATIONS))
+    if name is not None and not (isinstance(name, str) and name in _ACTIVATIONS):
+        choices = ", ".join(map(repr, _ACTIVATIONS))
         raise ValueError(f"activation must be {choices} or None, not {name!r}")
     if bias is not None:
         _operands.require_dense(bias=bias)
@@ -140,34 +196,25 @@ def _check(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, nam
             )
         if bias.dtype != weight.dtype:
             raise ValueError(f"bias must be {weight.dtype}, as x and weight are, not {bias.dtype}")
+    _operands.require_one_device(x=x, weight=weight, bias=bias)
 
 
-def _check_operator(x: torch.Tensor, weight: torch.Tensor, *epilogue: Any) -> None:
-    """The operator takes matrices, and any K: the weight's gradient sums over the rows of x."""
-    _check(x, weight, *epilogue)
+def _check_matrices(x: torch.Tensor, *rest: Any) -> None:
+    _check(x, *rest)
     if x.ndim != 2:
         raise ValueError(f"the operator takes x as (M, K), not {tuple(x.shape)}")
-    _operands.require_sizes(x.shape[0], weight.shape[0], x.shape[1] // 8 * 8)
 
 
-def _device(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> int:
-    device = x.device
-    if not x.is_cuda or weight.device != device:
-        raise ValueError(
-            f"x and weight must be on the same CUDA device, not {device} and {weight.device}"
-        )
-    if bias is not None and bias.device != device:
-        raise ValueError(f"bias must be on x's device, {device}, not on {bias.device}")
-    _sm_count(device.index)
-    return device.index
+def _flops(x: torch.Size, weight: torch.Size, *_: Any, **__: Any) -> int:
+    return 2 * x[0] * weight[0] * weight[1]
 
 
-@cache
-def _sm_count(device: int) -> int:
-    """Also refuses any other GPU than a Hopper."""
-    gpu = torch.cuda.get_device_properties(device)
-    if (gpu.major, gpu.minor) != (9, 0):
-        raise ValueError(
-            f"linear needs compute capability 9.0 (H100, H200), not {gpu.major}.{gpu.minor}"
-        )
-    return int(gpu.multi_processor_count)
+_operator = Operator(
+    "linear(Tensor x, Tensor weight, Tensor? bias, str? activation) -> Tensor",
+    check=_check_matrices,
+    launch=_multiply,
+    shapes=lambda x, weight, *_: x.new_empty(x.shape[0], weight.shape[0]),
+    record=_record,
+    dual=_dual,
+    flops=_flops,
+)

@@ -8,6 +8,7 @@ import cutlass.cute as cute
 import pytest
 import torch
 from torch.nn.functional import scaled_dot_product_attention
+from torch.utils.flop_counter import FlopCounterMode
 
 from cutecamp_kernels import _attention, attention
 from cutecamp_kernels.fused_attention import kernel
@@ -35,7 +36,9 @@ GOOD = half(1, 2, 8, 64)
         ((GOOD, GOOD, GOOD, torch.ones(8, 8)), "causal must be True or False"),
         ((GOOD[0], GOOD, GOOD), r"q must be \(batch, heads, length, head size\)"),
         ((GOOD, GOOD, half(1, 2, 9, 64)), "k and v must have one shape"),
-        ((half(1, 4, 8, 64), GOOD, GOOD), "agree in batch, heads and head size"),
+        ((half(2, 2, 8, 64), GOOD, GOOD), "agree in batch and head size"),
+        ((half(1, 3, 8, 64), GOOD, GOOD), "3 heads must be a multiple of k's 2"),
+        ((GOOD, GOOD, GOOD.to("meta")), "v on meta"),
         ((half(1, 2, 8, 96),) * 3, "head size must be 64 or 128, not 96"),
         ((half(1, 2, 1, 64).expand(1, 2, 2**31, 64), GOOD, GOOD), "length must be at most"),
         ((GOOD, half(1, 2, 8, 72)[..., 1:65], GOOD), "k must start at an address aligned to 16"),
@@ -225,3 +228,48 @@ def test_the_forward_pass_runs_and_the_backward_pass_refuses(compiled):
     assert_right(out, q, k, v)
     with pytest.raises(NotImplementedError, match="has no gradient"):
         out.sum().backward()
+
+
+def exact_attention(q, k, v, causal=False, scale=None):
+    k, v = (x.double().repeat_interleave(q.shape[1] // k.shape[1], 1) for x in (k, v))
+    scores = q.double() @ k.mT * (q.shape[3] ** -0.5 if scale is None else scale)
+    if causal:
+        scores = scores.masked_fill(torch.ones_like(scores).triu(1) > 0, -torch.inf)
+    return scores.softmax(-1) @ v
+
+
+@gpu
+@pytest.mark.parametrize(
+    ("size", "causal", "scale"),
+    [(64, False, None), (128, True, None), (128, True, 0.3), (128, True, -0.3), (64, False, 0)],
+)
+def test_a_scale_and_grouped_heads_on_views_of_a_projection(size, causal, scale):
+    torch.manual_seed(0)
+    for length, heads, key_heads in [(1, 4, 1), (300, 6, 2), (1111, 32, 8), (130, 3, 3)]:
+        fused = torch.randn(2, length, heads + 2 * key_heads, size, device="cuda").half()
+        q, k, v = fused.transpose(1, 2).split([heads, key_heads, key_heads], dim=1)
+        out, exact = (
+            attention(q, k, v, causal, scale=scale),
+            exact_attention(q, k, v, causal, scale),
+        )
+        assert out.transpose(1, 2).is_contiguous()
+        torch.testing.assert_close(out.double(), exact, rtol=2**-10, atol=2**-9)
+        assert attention(q.contiguous(), k, v, causal, scale=scale).is_contiguous()
+
+
+@gpu
+def test_autocast_and_a_negated_view():
+    q, k, v = torch.randn(3, 1, 2, 70, 64, device="cuda").half()
+    wanted = attention(q, k, v)
+    with torch.autocast("cuda", torch.float16):
+        assert torch.equal(attention(q.float(), k, v.float()), wanted)
+    assert torch.equal(attention(q, k, torch._neg_view(v)), -wanted)
+
+
+def test_flops_are_counted_as_pytorch_counts_them():
+    q, k = half(2, 4, 5, 64, device="meta"), half(2, 2, 9, 64, device="meta")
+    with FlopCounterMode(display=False) as counter:
+        attention(q, k, k)
+        scaled_dot_product_attention(q, k, k, enable_gqa=True)
+    ours = counter.get_flop_counts()["Global"][torch.ops.cutecamp.attention]
+    assert 2 * ours == counter.get_total_flops()

@@ -10,7 +10,7 @@ import torch
 from cutlass import Float32
 from evt_trees import RandomTree
 
-from cutecamp_kernels import _host_bfloat16, evt
+from cutecamp_kernels import evt
 from cutecamp_kernels.evt import AccFetch, Compute, Reduce, Tree, frontend
 from cutecamp_kernels.launch import CompiledEntry, TensorType
 from cutecamp_tools.compiled import CompiledKernel
@@ -155,8 +155,3 @@ def test_host_mode_rounds_to_bf16_as_pytorch_does():
     expected, out = x.bfloat16(), torch.empty(64, 128, dtype=torch.bfloat16)
     evt.gemm(evt.AuxLoad("X"), torch.zeros(64, 8).half(), torch.zeros(128, 8).half(), out, X=x)
     torch.testing.assert_close(out, expected, rtol=0, atol=0, equal_nan=True)
-    real = ~x.isnan()
-    in_software = [
-        _host_bfloat16.rounded(b & 0xFFFF_FFFF) for b in x.view(torch.int32)[real].tolist()
-    ]
-    assert in_software == expected.view(torch.uint16)[real].tolist()

@@ -59,7 +59,7 @@ def fp8(*shape):
     ],
 )
 def test_a_misfit_is_refused_before_compiling(tree, x, message, monkeypatch):
-    monkeypatch.setattr(frontend, "CompiledEntry", None)
+    monkeypatch.setattr(frontend, "compile_tree", None)
     with pytest.raises(ValueError, match=message):
         evt.gemm(tree, half(M, 8), half(N, 8), half(M, N), x=x)
 

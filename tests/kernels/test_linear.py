@@ -31,12 +31,8 @@ def half(*shape, **options):
         ((torch.zeros(4, 8), torch.zeros(8, 8)), "float16"),
         ((half(4, 8), half(8, 8).bfloat16()), "both"),
         ((half(4, 16), half(8, 8)), r"\(\.\.\., K\)"),
-        ((half(4, 12), half(8, 12)), "multiples of 8"),
-        ((half(4, 8), half(9, 8)), "multiples of 8"),
-        ((half(4, 16)[:, 1:9], half(8, 8)), "x must start at an address aligned to 16"),
-        ((half(4, 8), half(8, 12)[:, :8]), "weight must have one stride of 1"),
-        ((half(4, 16)[:, ::2], half(8, 8)), "x must have one stride of 1"),
         ((half(4, 8), half(8, 8)), "CUDA device"),
+        ((half(4, 8), half(8, 8, device="meta", requires_grad=True)), "weight on meta"),
     ],
 )
 def test_a_refusal_names_the_rule(arguments, rule):

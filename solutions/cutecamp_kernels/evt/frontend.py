@@ -1,6 +1,7 @@
 """`gemm`: a tree behind PyTorch's tensors. It checks, compiles once and launches."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Hashable, Mapping
 from functools import cache, lru_cache
 from numbers import Real
 from typing import Any, Literal
@@ -9,12 +10,19 @@ import torch
 from cutlass import Float32
 
 from cutecamp_kernels import _operands
-from cutecamp_kernels.evt import ampere, hopper, host
+from cutecamp_kernels._compiling import capability, once
+from cutecamp_kernels._dispatch import has_tangent
+from cutecamp_kernels._quick import QuickEntry
+from cutecamp_kernels.evt import ampere, captured, hopper, host
 from cutecamp_kernels.evt.node import Node, check, require_node
 from cutecamp_kernels.evt.signature import FP8, TYPES, Given, Use
 from cutecamp_kernels.launch import ELEMENT_TYPES, CompiledEntry, TensorType
 
 Target = Literal["host", "ampere", "hopper"]
+
+_OUT = Use("MN", written=True)
+_MANY_VARIANTS = 16
+_tensor_type = cache(TensorType)
 
 
 def gemm(
@@ -32,11 +40,15 @@ def gemm(
     written may overlap anything else, except that `out` may be a matrix that the tree loads.
 
     On a GPU this is one launch on the current stream. On the CPU, PyTorch multiplies and the tree
-    runs in the DSL's host mode, which is for testing. No gradients are recorded.
+    runs in the DSL's host mode, which is for testing. No gradients are recorded, so nothing that
+    is written may require one. The tree is compiled again if a Python value that it reads changes.
 
     Raises:
         ValueError: the input breaks one of these rules, or does not fit a node, which is named.
+        NotImplementedError: a tensor has a forward-mode tangent.
     """
+    if torch.compiler.is_compiling():
+        return torch.compiler.disable(gemm)(tree, a, b, out, **arguments)  # type: ignore[no-any-return]
     run(_target(a, b, out), tree, a, b, out, arguments)
 
 
@@ -51,27 +63,41 @@ def run(
     """`gemm` on a chosen kernel. Hopper can run Ampere's too."""
     require_node(tree)
     (m, k), n = a.shape, b.shape[0]
+    names = tuple(sorted(arguments))
+    given: Any = tuple((name, describe(name, arguments[name])) for name in names)
+    variant = _variant(tree)
+    uses = _checked(tree, variant, (m, n), given, target == "hopper")
+    a, b = _readable("a", a), _readable("b", b)
     modes = _operands.contiguous_mode("a", a), _operands.contiguous_mode("b", b)
     if target == "ampere" and modes != (1, 1):
         raise ValueError("on a GPU other than Hopper, a and b must be contiguous along K")
-    names = tuple(sorted(arguments))
-    given: Any = tuple((name, describe(name, arguments[name])) for name in names)
-    uses = _checked(tree, (m, n), given, target == "hopper")
-    passed = [_passed("out", out, Use("MN", written=True), target, a.device)]
-    passed += [_passed(name, arguments[name], uses[name], target, a.device) for name in names]
+    operands = [("out", out, _OUT), *((name, arguments[name], uses[name]) for name in names)]
+    device = a.device
+    types, values = zip(*(_passed(*operand, target, device) for operand in operands), strict=True)
+    written = _written(a, b, operands)
     if m == 0 or n == 0:
         return
-    types, values = zip(*passed, strict=True)
     if target == "host":
         product = (a.detach().double() @ b.detach().double().T).float().contiguous()
-        kinds = (TensorType(torch.float32, 2, 1, 4), *types)
-        return _compiled(target, a.device, tree, names, kinds)(product, *values)
-    if k == 0:
-        a, b, modes = a.new_zeros(m, 8), b.new_zeros(n, 8), (1, 1)
-    operands = [TensorType(a.dtype, 2, mode, _operands.TMA_ALIGNMENT) for mode in modes]
-    with torch.cuda.device(a.device):
-        kernel = _compiled(target, a.device, tree, names, (*operands, *types))
-        kernel(_operands.for_tma(a, modes[0]), _operands.for_tma(b, modes[1]), *values)
+        types, values = (_tensor_type(torch.float32, 2, 1, 4), *types), (product, *values)
+    else:
+        if k == 0:
+            a, b, modes = a.new_zeros(m, 8), b.new_zeros(n, 8), (1, 1)
+        types = (*(_tensor_type(a.dtype, 2, i, _operands.TMA_ALIGNMENT) for i in modes), *types)
+        values = (_operands.for_tma(a, modes[0]), _operands.for_tma(b, modes[1]), *values)
+    _compiled(target, device, tree, variant, names, types)(*values)
+    torch.autograd.graph.increment_version(written)
+
+
+def _variant(tree: Node) -> int:
+    """Numbers the states in which the Python values that the tree reads have been seen."""
+    variants = _variants(tree)
+    return variants.setdefault(captured.snapshot(tree), len(variants))
+
+
+@cache
+def _variants(tree: Node) -> dict[Hashable, int]:
+    return {}
 
 
 def describe(name: str, value: Any) -> Given:
@@ -96,17 +122,43 @@ def entry(target: Target, tree: Node, names: tuple[str, ...]) -> Any:
     return on_host if target == "host" else on_gpu
 
 
-@cache
+@once
 def _compiled(
-    target: Target, device: torch.device, tree: Node, names: tuple[str, ...], types: tuple[Any, ...]
-) -> CompiledEntry:
-    """`device` is part of the key because a compiled kernel is loaded on one GPU."""
-    return CompiledEntry(entry(target, tree, names), types)
+    target: Target,
+    device: torch.device,
+    tree: Node,
+    variant: int,
+    names: tuple[str, ...],
+    types: tuple[Any, ...],
+) -> CompiledEntry | QuickEntry:
+    if variant == _MANY_VARIANTS:
+        warnings.warn(
+            f"{tree} is compiled again and again, because a Python value that it reads keeps "
+            "changing. Pass the value as an argument, through a `ScalarBroadcast`.",
+            stacklevel=4,
+        )
+    kernel = compile_tree(entry(target, tree, names), types, device)
+    # What tracing itself changed, such as a list that a node logs to, calls for no other kernel.
+    _variants(tree).setdefault(captured.snapshot(tree), variant)
+    return kernel
+
+
+def compile_tree(
+    function: Any, types: tuple[Any, ...], device: torch.device
+) -> CompiledEntry | QuickEntry:
+    """Trees hold their users' code, so their kernels are not kept on disk."""
+    if device.type == "cpu":
+        return CompiledEntry(function, types)
+    return QuickEntry(function, types, device.index)
 
 
 @lru_cache(maxsize=1024)
 def _checked(
-    tree: Node, problem: tuple[int, int], given: tuple[tuple[str, Given], ...], fp8: bool
+    tree: Node,
+    variant: int,
+    problem: tuple[int, int],
+    given: tuple[tuple[str, Given], ...],
+    fp8: bool,
 ) -> dict[str, Use]:
     return check(tree, problem, dict(given), fp8)
 
@@ -114,17 +166,20 @@ def _checked(
 def _target(a: torch.Tensor, b: torch.Tensor, out: torch.Tensor) -> Target:
     _operands.require_dense(a=a, b=b, out=out)
     _operands.require_types("a and b", a, b)
-    if (a.ndim, b.ndim) != (2, 2) or a.shape[1] != b.shape[1] or out.shape != (len(a), len(b)):
+    if torch.jit.is_tracing() or torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY):
+        raise ValueError("a tracer can't see `evt.gemm`'s launch. Call it from a custom operator")
+    matrices = a.ndim == b.ndim == 2
+    if not matrices or a.shape[1] != b.shape[1] or out.shape != (a.shape[0], b.shape[0]):
         shapes = ", ".join(str(tuple(x.shape)) for x in (a, b, out))
         raise ValueError(f"a, b and out must be (M, K), (N, K) and (M, N), not {shapes}")
-    _operands.require_sizes(len(a), *b.shape)
+    _operands.require_sizes(a.shape[0], *b.shape)
     if ELEMENT_TYPES.get(out.dtype) not in TYPES:
         raise ValueError(f"out must be FP32, FP16, BF16 or FP8, not {out.dtype}")
     if b.device != a.device or a.device.type not in ("cpu", "cuda"):
         raise ValueError(f"a and b must share a GPU or the CPU, not {a.device} and {b.device}")
     if not a.is_cuda:
         return "host"
-    major, minor = torch.cuda.get_device_capability(a.device)
+    major, minor = capability(a.get_device())
     if major < 8:
         raise ValueError(f"a tree needs compute capability 8.0 or later, not {major}.{minor}")
     return "hopper" if (major, minor) == (9, 0) else "ampere"
@@ -138,6 +193,7 @@ def _passed(
         return float, float(value)
     if value.device != device:
         raise ValueError(f"`{name}` must be on {device}, not on {value.device}")
+    value = _writable(name, value) if use.written else _readable(name, value)
     if ELEMENT_TYPES[value.dtype] in FP8 and target != "hopper":
         raise ValueError(f"`{name}` is FP8, which needs a Hopper GPU")
     wide = min(8 * value.itemsize, _operands.TMA_ALIGNMENT)
@@ -146,11 +202,52 @@ def _passed(
         if not value.is_contiguous():
             raise ValueError(f"`{name}` must be contiguous, not of stride {value.stride()}")
         alignment = wide if aligned and use == ("N", False) else value.itemsize
-        return TensorType(value.dtype, 1, 0, alignment), value.view(-1)
-    value = _operands.for_tma(value, 1) if value.numel() and value.stride(1) == 1 else value
+        return _tensor_type(value.dtype, 1, 0, alignment), value.view(-1)
+    filled = value.numel() > 0
+    value = _operands.for_tma(value, 1) if filled and value.stride(1) == 1 else value
     pitch, step = value.stride()
-    if value.numel() and not (aligned and step == 1 and pitch * value.itemsize % wide == 0):
+    if filled and not (aligned and step == 1 and pitch * value.itemsize % wide == 0):
         raise ValueError(f"`{name}` must be row-major, with every row aligned to {wide} bytes")
-    if value.numel() and use.written and pitch < value.shape[1]:
+    if filled and use.written and pitch < value.shape[1]:
         raise ValueError(f"`{name}` is written, so its rows must not overlap")
-    return TensorType(value.dtype, 2, 1, wide), value
+    return _tensor_type(value.dtype, 2, 1, wide), value
+
+
+def _readable(name: str, x: torch.Tensor) -> torch.Tensor:
+    if has_tangent(x):
+        raise NotImplementedError(f"`{name}` has a tangent, but `evt.gemm` has no gradient")
+    x = x.resolve_neg() if x.is_neg() else x
+    _operands.require_memory(f"`{name}`", x)
+    return x
+
+
+def _writable(name: str, x: torch.Tensor) -> torch.Tensor:
+    _operands.require_memory(f"`{name}`", x)
+    if x.requires_grad and torch.is_grad_enabled():
+        raise ValueError(
+            f"`{name}` is written, but requires a gradient, which `evt.gemm` does not record"
+        )
+    return _readable(name, x)
+
+
+def _written(
+    a: torch.Tensor, b: torch.Tensor, operands: list[tuple[str, Any, Use]]
+) -> list[torch.Tensor]:
+    """The tensors that are written. None may overlap another, but `out` may be a loaded matrix."""
+    tensors = [operand for operand in operands if isinstance(operand[1], torch.Tensor)]
+    others = [("a", a, None), ("b", b, None), *tensors]
+    for position, (name, x, use) in enumerate(tensors, 2):
+        for index, (other, y, other_use) in enumerate(others if use.written else ()):
+            if index == position or not _operands.overlap(x, y):
+                continue
+            if not (use is _OUT and other_use == ("MN", False) and _coincide(x, y)):
+                raise ValueError(
+                    f"`{name}` is written, so it must not overlap `{other}`. Only `out` may be, "
+                    "element for element, a matrix that the tree loads"
+                )
+    return [x for _, x, use in tensors if use.written]
+
+
+def _coincide(x: torch.Tensor, y: torch.Tensor) -> bool:
+    same_rows = len(x) == 1 or x.stride(0) == y.stride(0)
+    return same_rows and (x.data_ptr(), x.itemsize) == (y.data_ptr(), y.itemsize)

@@ -26,6 +26,8 @@ class AttentionConfig:
     """A row keeps its old maximum until that is far too small, so O is seldom rescaled."""
     q_in_registers: bool = True
     """Q is read from shared memory once for each tile, instead of by every WGMMA."""
+    scale: float | None = None
+    """What the scores are multiplied by. It is positive, and None means 1 / √head size."""
 
     def __post_init__(self) -> None:
         if self.head_size not in HEAD_SIZES:

@@ -79,13 +79,15 @@ class Loader:
     def load(self, storage: Storage, tile: Tile, step: Uint32) -> None:
         """Issue one tile's loads, in the order of their use: K runs a block ahead of V."""
         last = tile.blocks - 1
-        _load(self.k, storage.sK, storage.k_ring, step, tile, (last, 0))
+        group = self.q.tensor.shape[2] // self.k.tensor.shape[2]  # Query heads for each key head.
+        shared = tile._replace(head=Int32(Uint32(tile.head) // Uint32(group)))
+        _load(self.k, storage.sK, storage.k_ring, step, shared, (last, 0))
         _load(self.q, storage.sQ, storage.q_ring, tile.wave, tile, (tile.m, 0))
         for block in cutlass.range(last, 0, -1, unroll=1):
-            _load(self.k, storage.sK, storage.k_ring, step + 1, tile, (block - 1, 0))
-            _load(self.v, storage.sV, storage.v_ring, step, tile, (0, block))
+            _load(self.k, storage.sK, storage.k_ring, step + 1, shared, (block - 1, 0))
+            _load(self.v, storage.sV, storage.v_ring, step, shared, (0, block))
             step += 1
-        _load(self.v, storage.sV, storage.v_ring, step, tile, (0, 0))
+        _load(self.v, storage.sV, storage.v_ring, step, shared, (0, 0))
 
     def _ring(self, operand: TmaOperand, smem: SmemAllocator) -> TmaPipeline:
         stages = cute.size(operand.smem_layout, mode=[2])

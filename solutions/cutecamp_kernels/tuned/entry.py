@@ -4,7 +4,7 @@
 arguments are plain integers, and TVM FFI has the DSL generate the code that unpacks them.
 """
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import cutlass
@@ -14,6 +14,8 @@ from cuda.bindings.driver import CUstream
 from cutlass import AddressSpace, Int32, Int64
 from cutlass.cute.runtime import make_fake_stream
 
+from cutecamp_kernels import _disk_cache
+from cutecamp_kernels._compiling import once
 from cutecamp_kernels._operands import TMA_ALIGNMENT, contiguous_mode, for_tma
 from cutecamp_kernels.hopper.occupancy import resident_blocks
 from cutecamp_kernels.hopper.workspace import Workspace
@@ -137,10 +139,11 @@ def compile_kernel(
     return cute.compile(entry, *blanks, options=f"--enable-tvm-ffi {options}")
 
 
-@cache
+@once
 def _compiled(kernel: Kernel, device: int, *configuration: Any) -> Any:
     """`device` is part of the key because the number of SMs is compiled in."""
-    return compile_kernel(kernel, *configuration)
+    key = ("linear", kernel, *configuration)
+    return _disk_cache.kernel(device, key, partial(compile_kernel, kernel, *configuration))
 
 
 def _stream_k_sizes(kernel: Kernel) -> tuple[int, int]:

@@ -273,8 +273,8 @@ def _hooks(journal: _Journal | None = None) -> Iterator[None]:
         else:
             from cutecamp_kernels.evt import frontend
 
-            compile_ = job.compiling()(frontend.CompiledEntry)  # type: ignore[attr-defined]
-            stack.enter_context(mock.patch.object(frontend, "CompiledEntry", compile_))
+            compile_ = job.compiling()(frontend.compile_tree)
+            stack.enter_context(mock.patch.object(frontend, "compile_tree", compile_))
             if journal:
                 launch = journal.launch()(frontend.run)
                 stack.enter_context(mock.patch.object(frontend, "run", launch))

@@ -1,0 +1,68 @@
+"""Using the DSL's compiler: one thread at a time, and for the right GPU."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, wraps
+from typing import Any, TypeVar
+
+import torch
+from cutlass.cutlass_dsl import CuTeDSL
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_LOCK = threading.RLock()
+"""The DSL keeps the program that it is tracing in one object for the whole process."""
+
+
+@cache
+def capability(device: int) -> tuple[int, int]:
+    gpu = torch.cuda.get_device_properties(device)
+    return gpu.major, gpu.minor
+
+
+@cache
+def multiprocessors(device: int) -> int:
+    return int(torch.cuda.get_device_properties(device).multi_processor_count)
+
+
+def architecture(device: int) -> str:
+    major, minor = capability(device)
+    return f"sm_{major}{minor}{'a' if major >= 9 else ''}"
+
+
+@contextmanager
+def compiler(device: int | None) -> Iterator[None]:
+    """Have the DSL to oneself, set up for this GPU. With None it keeps its own setting.
+
+    `--gpu-arch` is not enough. The DSL takes device 0's architecture for the machine's, and code
+    for any other it compiles but will not run.
+    """
+    with _LOCK:
+        if device is None:
+            yield
+            return
+        settings = CuTeDSL._get_dsl().envar
+        before, settings.arch = settings.arch, architecture(device)
+        try:
+            yield
+        finally:
+            settings.arch = before
+
+
+def traced_a_kernel() -> bool:
+    """Whether the program that is being traced has launched one so far."""
+    return bool(CuTeDSL._get_dsl().num_kernels)
+
+
+def once(build: _Function) -> _Function:
+    """Like `functools.cache`, but threads that ask at the same time wait for one result."""
+    results = cache(build)
+
+    @cache
+    @wraps(build)
+    def shared(*key: Any) -> Any:
+        with _LOCK:
+            return results(*key)
+
+    return shared  # type: ignore[return-value]

@@ -1,0 +1,1 @@
+"""Kernels that work on one row at a time, as fast as memory allows."""
