@@ -26,13 +26,15 @@ def check(exercise_id: str, *, seed: int | None = None) -> float:
 
 
 def measure(study: str) -> Any:
-    """A lesson's measurement: taken on this GPU if it can be, else from the GPU record.
+    """A lesson's measurement: taken on a GPU, here or on the host, or else from the GPU record.
 
     Prints which of the two it is, and returns plain lists and dictionaries.
     """
-    from cutecamp.gpu import measuring
+    from pathlib import Path
 
-    data, label = measuring.live_or_recorded(study)
+    from cutecamp.remote.host import Host
+
+    data, label = Host(Path.cwd()).measure(study)
     print(label)
     return data
 

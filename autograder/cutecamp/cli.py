@@ -11,6 +11,7 @@ from typer import Argument, Option
 from cutecamp.commands import cohort
 from cutecamp.core import catalog
 from cutecamp.errors import InputError
+from cutecamp.remote.route import Route
 from cutecamp.storage.workspace import Workspace
 
 app = typer.Typer(
@@ -25,6 +26,11 @@ Folder = Annotated[
     Argument(metavar="[DIR]", help="The workspace you are in, or else ~/cutecamp-workspace."),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on stdout.")]
+On = Annotated[str | None, Option(metavar="HOST", help="Use this SSH host's GPU.")]
+Via = Annotated[
+    str | None,
+    Option(metavar="COMMAND", help="Use the GPU behind a prefix, such as 'srun --gpus=1'."),
+]
 
 
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
@@ -33,6 +39,8 @@ def lab(
     folder: Folder = None,
     launch: Annotated[bool, Option(help="Open JupyterLab after copying.")] = True,
     solutions: Annotated[bool, Option("--solutions", help="Copy the solved labs too.")] = False,
+    on: On = None,
+    via: Via = None,
 ) -> None:
     """Copy the lessons and labs to a workspace, never over your edits, and open JupyterLab.
 
@@ -46,17 +54,48 @@ def lab(
     if extra and not launch:
         raise InputError(f"With --no-launch there is no JupyterLab to give `{extra[0]}` to.")
     workspace = Workspace(folder.expanduser().resolve()) if folder else Workspace.default()
+    if route := Route.given(on, via):
+        route.export()
     lab.fill(workspace, solutions)
+    if not launch and (on or via):
+        print(
+            "--on and --via hold only while JupyterLab runs. `cutecamp connect` remembers a host."
+        )
     if launch:
         lab.launch(workspace, extra)
 
 
 @app.command()
-def doctor() -> None:
-    """What this machine can run and grade, and how to mend what is missing."""
+def doctor(on: On = None, via: Via = None) -> None:
+    """What this machine, or a GPU host, can run and grade, and how to mend what is missing."""
     from cutecamp.commands import doctor
+    from cutecamp.remote.host import Host
 
-    raise typer.Exit(doctor.report())
+    if on is None and via is None:
+        raise typer.Exit(doctor.report())
+    raise typer.Exit(doctor.report_host(Host(Path.cwd(), Route(on, via))))
+
+
+@app.command()
+def connect(
+    host: Annotated[str | None, Argument(metavar="[HOST]", help="Whatever `ssh` takes.")] = None,
+    via: Annotated[
+        str | None,
+        Option(metavar="COMMAND", help="Install behind this prefix, and remember nothing."),
+    ] = None,
+    forget: Annotated[bool, Option("--forget", help="Use no host from now on.")] = False,
+) -> None:
+    """Use an SSH host's GPU from now on, in the workspace you are in or ~/cutecamp-workspace.
+
+    Installs this version there if need be. JupyterLab and your work stay on this machine.
+    """
+    from cutecamp.commands import connect
+
+    if forget:
+        return connect.forget(Workspace.default())
+    if host is None and via is None:
+        raise InputError("Name an SSH host, as in `cutecamp connect ann@gpu.example`.")
+    raise typer.Exit(connect.run(Route(host, via), Workspace.default()))
 
 
 @app.command("list")
@@ -94,11 +133,14 @@ def check(
     pending: Annotated[bool, Option("--pending", help="Run only what is not measured.")] = False,
     strict: Annotated[bool, Option("--strict", help="Exit with 1 for `not measured`.")] = False,
     seed: Annotated[int | None, Option(min=0, help="Repeat a failure's inputs.")] = None,
+    on: On = None,
+    via: Via = None,
 ) -> None:
     """Grade answers. Exits with 1 if one failed or was not attempted, 2 for unusable input."""
     from cutecamp.commands import check
 
-    raise typer.Exit(check.run(paths, check.Options(exercise, as_json, pending, strict, seed)))
+    options = check.Options(exercise, as_json, pending, strict, seed, Route.given(on, via))
+    raise typer.Exit(check.run(paths, options))
 
 
 @app.command()

@@ -10,12 +10,14 @@ from pathlib import Path
 from rich.console import Console
 from rich.markup import escape
 
-from cutecamp.core import catalog, grading, wording
+from cutecamp.core import catalog, wording
 from cutecamp.core.answer import Answer, Source
 from cutecamp.core.exercise import Exercise
 from cutecamp.core.results import Result
 from cutecamp.errors import InputError
 from cutecamp.notebook import cells
+from cutecamp.remote.host import Host
+from cutecamp.remote.route import Route
 from cutecamp.storage.workspace import Workspace, notebooks_in
 
 
@@ -26,6 +28,7 @@ class Options:
     pending: bool
     strict: bool
     seed: int | None
+    route: Route | None = None
 
 
 def run(paths: list[Path], options: Options) -> int:
@@ -61,7 +64,7 @@ def _grade_file(path: Path, only: Exercise | None, options: Options) -> Iterator
         if number == 0 and not options.as_json:
             print(path)
         with console.status(exercise.id) as status:
-            result = grading.grade(
+            result = Host(path, options.route, in_notebook=False).grade(
                 exercise,
                 answer,
                 store=workspace.store if workspace else None,

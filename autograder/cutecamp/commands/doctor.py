@@ -1,4 +1,4 @@
-"""`cutecamp doctor`: what this machine can run and grade, and how to mend what is missing."""
+"""`cutecamp doctor`: what this machine and its GPU host can run, and how to mend what is amiss."""
 
 import os
 import platform
@@ -6,15 +6,18 @@ import shutil
 import sys
 import sysconfig
 import textwrap
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cutecamp.core import catalog
 from cutecamp.core.answer import Source
+from cutecamp.core.attempt import quietly
 from cutecamp.errors import Failure, NotMeasured
 from cutecamp.gpu import calibration
 from cutecamp.gpu.machine import Machine, Version, installed_version, this_machine
+from cutecamp.remote.host import Host, reworded
+from cutecamp.remote.link import Down
 from cutecamp.worker import forks
 from cutecamp.worker.session import START_SECONDS, Session
 
@@ -37,15 +40,51 @@ class Finding:
 
 def report() -> int:
     """Print the findings. Returns 1 if something is broken; having no GPU is not that."""
+    host = Host(Path.cwd())
+    if not host.is_chosen:
+        return _show(examine())
+    print("On this machine:")
+    # The host's findings say what can be graded, and a laptop's lack of a GPU is then no limit.
+    here = _show(f for f in examine() if f.broken or f.topic not in ("GPU", "Grading", "Speed"))
+    return report_host(host) | here
+
+
+def report_host(host: Host) -> int:
+    """`report`, for the GPU host alone."""
+    try:
+        link = host.link()
+        assert link is not None
+        print(f"\nOn {link.route.name}:", flush=True)
+        found = link.call("findings", list[Finding], quietly)
+    except Down as down:
+        print(f"✘ {'GPU host':<10} {textwrap.indent(str(down), ' ' * 13).lstrip()}")
+        return 1
+    reinstall = (
+        f"Delete ~/.local/share/cutecamp/hosted there, and run `{link.route.connect_command}`."
+    )
+    remedies = (reworded(f.remedy.replace(REINSTALL, reinstall), link) for f in found)
+    return _show(replace(f, remedy=remedy) for f, remedy in zip(found, remedies, strict=True))
+
+
+def examine(as_host: bool = False) -> Iterator[Finding]:
+    """A GPU host needs no Jupyter."""
     machine = this_machine()
+    yield from _packages(() if as_host else ("nbgrader", "jupyterlab"))
+    yield from _hardware(machine)
+    yield from _workers(machine)
+    yield from _coverage(machine)
+
+
+def _show(findings: Iterable[Finding]) -> int:
     broken = False
-    for part in (_packages(), _hardware(machine), _workers(machine), _coverage(machine)):
-        for finding in part:
-            broken |= finding.broken
-            sign = "✘" if finding.broken else "!" if finding.remedy else "✔"
-            print(f"{sign} {finding.topic:<10} {finding.text}", flush=True)
-            for line in textwrap.wrap(finding.remedy, 85, break_on_hyphens=False):
-                print(f"{'':13}{line}")
+    for finding in findings:
+        broken |= finding.broken
+        sign = "✘" if finding.broken else "!" if finding.remedy else "✔"
+        print(f"{sign} {finding.topic:<10} {finding.text}", flush=True)
+        for line in textwrap.wrap(
+            finding.remedy, 85, break_on_hyphens=False, break_long_words=False
+        ):
+            print(f"{'':13}{line}")
     return int(broken)
 
 
@@ -89,11 +128,11 @@ def _hardware(machine: Machine) -> Iterator[Finding]:
     yield Finding("Driver", text, remedy, broken=True)
 
 
-def _packages() -> Iterator[Finding]:
+def _packages(others: tuple[str, ...]) -> Iterator[Finding]:
     yield Finding(
         "Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}"
     )
-    names = ("torch", "triton", "nvidia-cutlass-dsl", "numpy", "nbgrader", "jupyterlab")
+    names = ("torch", "triton", "nvidia-cutlass-dsl", "numpy", *others)
     versions = {name: installed_version(name) for name in names}
     text = ", ".join(f"{name} {version or 'missing'}" for name, version in versions.items())
     missing = None in versions.values()
@@ -135,7 +174,10 @@ def _coverage(machine: Machine) -> Iterator[Finding]:
     checks = [(e.id, check) for e in catalog.exercises().values() for check in e.checks]
     runnable = [(name, check) for name, check in checks if machine.can_run(check.needs)]
     here, total = (sum(check.points for _, check in found) for found in (runnable, checks))
-    rest = "The rest is `not measured`, not failed. `cutecamp check --pending` on an H100 adds it."
+    rest = (
+        "The rest is `not measured`, not failed. To add it, run `cutecamp connect HOST` for an SSH "
+        "host with an H100, and then `cutecamp check --pending .`"
+    )
     text = f"{here} of {total} points can be measured here"
     yield Finding("Grading", text, rest if here < total else "")
     if machine.gpu and any(

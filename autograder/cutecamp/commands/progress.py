@@ -69,7 +69,10 @@ def _next_step(results: list[Result]) -> str:
         if any(v.status == "not_measured" and _measurable(v) for v in result.verdicts):
             return f"check `{exercise.id}` in exercises/{lab}."
     if any(result.unmeasured_points for result in results):
-        return "the rest needs a GPU that is not here. On one, run `cutecamp check --pending .`"
+        return (
+            "the rest needs a GPU that is not here. `cutecamp connect HOST` borrows an SSH host's; "
+            "then run `cutecamp check --pending .`"
+        )
     if len(results) < len(catalog.exercises()):
         return "nothing yet. Every exercise that has been released has passed."
     return "nothing. Every exercise has passed."

@@ -52,8 +52,12 @@ class Syllabus:
         return [exercise for exercise in changed if exercise.id not in self.dropped]
 
 
+def location() -> Path:
+    return Path(os.environ.get(VARIABLE) or content.ROOT / "syllabus")
+
+
 def find() -> Syllabus:
-    folder = Path(os.environ.get(VARIABLE) or content.ROOT / "syllabus")
+    folder = location()
     if VARIABLE not in os.environ and not folder.is_dir():
         return Syllabus()
     modules = sorted(folder.glob("*.py"))

@@ -1,7 +1,6 @@
 """What `%load_ext cutecamp` adds to a notebook."""
 
 import os
-import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,7 +16,7 @@ from IPython.core.interactiveshell import ExecutionInfo, InteractiveShell
 from IPython.core.magic import Magics, cell_magic, line_magic, magics_class
 from IPython.display import Image, display
 
-from cutecamp.core import blanks, catalog, grading
+from cutecamp.core import blanks, catalog
 from cutecamp.core.answer import Answer, Source
 from cutecamp.core.exercise import Exercise
 from cutecamp.core.results import Result, Verdict
@@ -26,10 +25,9 @@ from cutecamp.gpu.machine import HARDWARE, this_machine
 from cutecamp.notebook import cells, running, starters
 from cutecamp.notebook.card import Card
 from cutecamp.notebook.screen import Screen
+from cutecamp.remote.host import Host
 from cutecamp.storage.workspace import Workspace
 from cutecamp.worker import forks, sandbox
-
-_USES_GPU = re.compile(r"""["'.]cuda\b""")
 
 
 class _Points(float):
@@ -92,6 +90,7 @@ class CourseMagics(Magics):
         if message := blanks.unfinished(answer):
             print(message)
         else:
+            self._host().warm(exercise)
             self._define(answer.sources, runtime)
 
     @cell_magic
@@ -117,7 +116,7 @@ class CourseMagics(Magics):
         options = magic_arguments.parse_argstring(self.worker, line)
         if _nbgrader_mode():
             return
-        if not this_machine().can_run(options.needs):
+        if not (this_machine().can_run(options.needs) or self._host().is_chosen):
             print(f"Not run: this cell needs {HARDWARE[options.needs]}.")
             return
         notebook, own = self.screen.read(), cells.Graded(cell, self.screen.position)
@@ -128,11 +127,7 @@ class CourseMagics(Magics):
                 return
         sources = self._shared(notebook, [own, *answers])
         sources += [*(a.source(cells.OWN_LABEL) for a in answers), own.source("this cell")]
-        runtime = running.runtime_of(sources, options.compile)
-        # A DSL cell that only traces targets Hopper, so that it can describe WGMMA on any card.
-        traces_only = runtime == "cute" and options.needs == "cpu" and not _USES_GPU.search(cell)
-        gpu = None if traces_only else this_machine().gpu
-        shown, error = running.attempt(sources, runtime, gpu, interactive=True)
+        shown, error = self._host().cell(sources, options.needs, options.compile)
         for part in shown:
             if isinstance(part, bytes):
                 display(Image(part))
@@ -211,7 +206,7 @@ class CourseMagics(Magics):
         mode = _nbgrader_mode()
         # Under nbgrader a submission's stored verdicts are only its own word.
         workspace = None if mode else self._workspace()
-        result = grading.grade(
+        result = self._host().grade(
             exercise,
             answer,
             store=workspace.store if workspace else None,
@@ -231,6 +226,10 @@ class CourseMagics(Magics):
             note = starters.advice(exercise, cells.answer([], exercise.id))
         verdicts = (Verdict(check, "not_attempted", message) for check in exercise.checks)
         return Result(exercise, tuple(verdicts), note)
+
+    def _host(self) -> Host:
+        workspace = self._workspace()
+        return Host(workspace.root if workspace else Path.cwd())
 
     def _workspace(self) -> Workspace | None:
         return Workspace.around(Path.cwd()) or Workspace.around(Path(self.shell.starting_dir))
