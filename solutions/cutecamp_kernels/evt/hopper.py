@@ -20,10 +20,10 @@ from cutecamp_kernels.hopper import kernel
 from cutecamp_kernels.hopper.config import WARPGROUP, WGMMA_M, GemmConfig
 from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
 from cutecamp_kernels.hopper.mainloop import Mainloop, MainloopStorage
-from cutecamp_kernels.hopper.occupancy import resident_blocks
 from cutecamp_kernels.hopper.protocols import Epilogue, Storage
 from cutecamp_kernels.hopper.scheduler import PersistentScheduler, Work
 from cutecamp_kernels.hopper.wrappers import MainloopWrapper, moved, problem, require_no_loaders
+from cutecamp_kernels.occupancy import resident_blocks
 
 CONFIG = GemmConfig(lean_producer=True)
 FRAGMENT_COLUMNS = CONFIG.store_n // 4
@@ -189,7 +189,7 @@ def launch(
     """mD = tree(mA·mBᵀ) in one launch. Call it from a `@cute.jit` function."""
     uses = check(tree, mD.shape, traced(arguments))
     sizes = (*mD.shape, mA.shape[1])
-    scheduler = PersistentScheduler.create(CONFIG, sizes, resident_blocks(CONFIG))
+    scheduler = PersistentScheduler.create(CONFIG, sizes, resident_blocks(CONFIG.cluster_size))
     mainloop = Mainloop.create(CONFIG, mA, mB)
     staging = None
     if mD.element_type.width == 16:

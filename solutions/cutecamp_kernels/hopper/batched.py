@@ -16,10 +16,10 @@ from cutecamp_kernels.hopper.config import GemmConfig
 from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
 from cutecamp_kernels.hopper.kernel import launch
 from cutecamp_kernels.hopper.mainloop import Mainloop, MainloopStorage
-from cutecamp_kernels.hopper.occupancy import resident_blocks
 from cutecamp_kernels.hopper.protocols import Storage
 from cutecamp_kernels.hopper.scheduler import PersistentScheduler, Work
 from cutecamp_kernels.hopper.wrappers import EpilogueWrapper, MainloopWrapper, problem
+from cutecamp_kernels.occupancy import resident_blocks
 
 CONFIG = GemmConfig()
 
@@ -84,7 +84,7 @@ def bmm(
     (batches, m, n), k = mD.shape, mA.shape[2]
     tiles_m = rows_of_tiles(config, m)
     stack = (batches * tiles_m * config.tile_m, n, k)
-    scheduler = PersistentScheduler.create(config, stack, resident_blocks(config))
+    scheduler = PersistentScheduler.create(config, stack, resident_blocks(config.cluster_size))
     mainloop = Mainloop.create(config, batch_last(mA), batch_last(mB))
     epilogue = TmaStoreEpilogue.create(config, batch_last(mD), mainloop.tiled_mma)
     launch(scheduler, Batched(mainloop, tiles_m), Batched(epilogue, tiles_m), stream)

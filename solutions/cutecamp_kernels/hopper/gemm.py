@@ -8,8 +8,8 @@ from cutecamp_kernels.hopper.config import GemmConfig
 from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
 from cutecamp_kernels.hopper.kernel import launch
 from cutecamp_kernels.hopper.mainloop import Mainloop
-from cutecamp_kernels.hopper.occupancy import resident_blocks
 from cutecamp_kernels.hopper.scheduler import PersistentScheduler
+from cutecamp_kernels.occupancy import resident_blocks
 
 CONFIG = GemmConfig()
 
@@ -23,7 +23,7 @@ def gemm(
     config: Constexpr[GemmConfig] = CONFIG,
 ) -> None:
     problem = (*mD.shape, mA.shape[1])
-    scheduler = PersistentScheduler.create(config, problem, resident_blocks(config))
+    scheduler = PersistentScheduler.create(config, problem, resident_blocks(config.cluster_size))
     mainloop = Mainloop.create(config, mA, mB)
     epilogue = TmaStoreEpilogue.create(config, mD, mainloop.tiled_mma)
     launch(scheduler, mainloop, epilogue, stream)

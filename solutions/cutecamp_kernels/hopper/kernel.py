@@ -176,6 +176,8 @@ def launch(
                 f"the {protocol.__name__.lower()}, a {type(part).__name__}, has no `{missing[0]}`"
             )
     consumers.check(scheduler, mainloop, epilogue)
+    if hasattr(scheduler, "peers") and not hasattr(epilogue, "workspace"):
+        raise ValueError("this scheduler splits tiles, so wrap the epilogue in `stream_k.FixUp`")
     config = mainloop.config
     gemm_kernel(scheduler, mainloop, epilogue, consumers, early).launch(
         grid=scheduler.grid(),

@@ -36,7 +36,7 @@ class TmaOperand:
             if multicast
             else cpasync.CopyBulkTensorTileG2SOp
         )
-        stage = cute.slice_(smem_layout, (None, None, 0))
+        stage = _one_stage(smem_layout)
         atom, tensor = cpasync.make_tiled_tma_atom(
             op(), matrix, stage, cute.product_each(stage.shape), num_multicast=sharers
         )
@@ -47,7 +47,7 @@ class TmaOperand:
         return self.atom.value_type  # type: ignore[no-any-return]
 
     def stage_bytes(self) -> int:
-        return int(cute.size_in_bytes(self.dtype, cute.slice_(self.smem_layout, (None, None, 0))))
+        return int(cute.size_in_bytes(self.dtype, _one_stage(self.smem_layout)))
 
     def allocate(self, smem: SmemAllocator) -> cute.Tensor:
         layout = self.smem_layout
@@ -194,6 +194,11 @@ class Mainloop:
         warpgroup.wait_group(0)
         pipeline.consumer_release(step - 1)
         return acc, step
+
+
+def _one_stage(layout: cute.ComposedLayout) -> cute.ComposedLayout:
+    """Slicing the swizzled layout itself aborts the DSL if a stage has an odd number of 8 rows."""
+    return cute.make_composed_layout(layout.inner, 0, cute.slice_(layout.outer, (None, None, 0)))
 
 
 def _require_operands(a: type[cutlass.Numeric], b: type[cutlass.Numeric], k_major: bool) -> None:

@@ -12,11 +12,11 @@ from cutlass.memory import SmemAllocator
 from cutecamp_kernels.hopper.config import WARPGROUP
 from cutecamp_kernels.hopper.kernel import Consumers, launch
 from cutecamp_kernels.hopper.mainloop import MainloopStorage
-from cutecamp_kernels.hopper.occupancy import resident_blocks
 from cutecamp_kernels.hopper.protocols import Epilogue, Mainloop, Scheduler, Storage
 from cutecamp_kernels.hopper.scheduler import PersistentScheduler, Work
 from cutecamp_kernels.hopper.whole_tile import PingPongConfig, WholeTileEpilogue, WholeTileMainloop
 from cutecamp_kernels.hopper.wrappers import in_halves, require_no_loaders
+from cutecamp_kernels.occupancy import resident_blocks
 
 CONFIG = PingPongConfig()
 
@@ -103,7 +103,7 @@ def gemm(
     config: Constexpr[PingPongConfig] = CONFIG,
 ) -> None:
     problem = (*mD.shape, mA.shape[1])
-    scheduler = PersistentScheduler.create(config, problem, resident_blocks(config))
+    scheduler = PersistentScheduler.create(config, problem, resident_blocks(config.cluster_size))
     mainloop = WholeTileMainloop.create(config, mA, mB)
     epilogue = WholeTileEpilogue.create(config, mD, mainloop.tiled_mma)
     launch(scheduler, mainloop, epilogue, stream, PingPong())

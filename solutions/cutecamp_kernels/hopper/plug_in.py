@@ -21,9 +21,9 @@ from cutlass.memory import SmemAllocator
 
 from cutecamp_kernels.hopper import kernel
 from cutecamp_kernels.hopper.mainloop import Mainloop
-from cutecamp_kernels.hopper.occupancy import resident_blocks
 from cutecamp_kernels.hopper.protocols import Epilogue, Storage
 from cutecamp_kernels.hopper.scheduler import PersistentScheduler, Work
+from cutecamp_kernels.occupancy import resident_blocks
 
 
 class CountingEpilogue(Protocol[Storage]):
@@ -80,7 +80,7 @@ def launch(
     """Call this from a `@cute.jit` entry."""
     config = mainloop.config
     (m, k), (n, _) = mainloop.a.tensor.shape, mainloop.b.tensor.shape
-    scheduler = PersistentScheduler.create(config, (m, n, k), resident_blocks(config))
+    scheduler = PersistentScheduler.create(config, (m, n, k), resident_blocks(config.cluster_size))
     if loaders:
         counted = Counted(cast(CountingEpilogue[Storage], epilogue))
         kernel.launch(scheduler, mainloop, counted, stream)

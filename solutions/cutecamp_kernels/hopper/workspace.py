@@ -13,9 +13,9 @@ from cutlass import Constexpr, Int32
 from cutlass.memory import SmemAllocator
 
 from cutecamp_kernels.hopper.config import WARPGROUP, WGMMA_M, GemmConfig
-from cutecamp_kernels.hopper.occupancy import resident_blocks
 from cutecamp_kernels.hopper.stream_k_scheduler import Peers
 from cutecamp_kernels.launch import TensorType
+from cutecamp_kernels.occupancy import resident_blocks
 
 WORKSPACE_TYPES = (TensorType(torch.float32, 1, 0, 16), TensorType(torch.int32, 1, 0, 4))
 """Of the two tensors from `new_workspace`, for `CompiledEntry`."""
@@ -31,7 +31,7 @@ def new_workspace(
     Every launch leaves the counters at zero, so launches that follow each other can share a
     workspace. Launches that may overlap, on different streams, need one each.
     """
-    blocks = resident_blocks(config) if blocks is None else blocks
+    blocks = resident_blocks(config.cluster_size) if blocks is None else blocks
     if blocks < 1:
         raise ValueError(f"blocks must be at least 1, not {blocks}")
     values = blocks * 2 * config.tile_m * config.tile_n

@@ -17,9 +17,9 @@ from cutlass.cute.runtime import make_fake_stream
 from cutecamp_kernels import _disk_cache
 from cutecamp_kernels._compiling import once
 from cutecamp_kernels._operands import TMA_ALIGNMENT, contiguous_mode, for_tma
-from cutecamp_kernels.hopper.occupancy import resident_blocks
 from cutecamp_kernels.hopper.workspace import Workspace
 from cutecamp_kernels.launch import ELEMENT_TYPES, TensorType
+from cutecamp_kernels.occupancy import resident_blocks
 from cutecamp_kernels.tuned import kernels
 from cutecamp_kernels.tuned.fusion import Fusion
 from cutecamp_kernels.tuned.menu import Kernel
@@ -148,7 +148,7 @@ def _compiled(kernel: Kernel, device: int, *configuration: Any) -> Any:
 
 def _stream_k_sizes(kernel: Kernel) -> tuple[int, int]:
     """FP32 values and counters on the current device, as `hopper.workspace` lays them out."""
-    config, blocks = kernel.config, resident_blocks(kernel.config)
+    config, blocks = kernel.config, resident_blocks(kernel.config.cluster_size)
     return blocks * 2 * config.tile_m * config.tile_n, blocks * config.consumers
 
 

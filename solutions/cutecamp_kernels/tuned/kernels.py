@@ -11,12 +11,12 @@ from cutecamp_kernels.hopper.config import WGMMA_M, GemmConfig
 from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
 from cutecamp_kernels.hopper.kernel import Consumers, Cooperative, launch
 from cutecamp_kernels.hopper.mainloop import Mainloop
-from cutecamp_kernels.hopper.occupancy import resident_blocks
 from cutecamp_kernels.hopper.ping_pong import PingPong
 from cutecamp_kernels.hopper.protocols import Epilogue
 from cutecamp_kernels.hopper.scheduler import PersistentScheduler
 from cutecamp_kernels.hopper.whole_tile import WholeTileEpilogue, WholeTileMainloop
 from cutecamp_kernels.hopper.workspace import Workspace
+from cutecamp_kernels.occupancy import resident_blocks
 from cutecamp_kernels.tuned import split_k
 from cutecamp_kernels.tuned.edges import InwardEpilogue, InwardMainloop
 from cutecamp_kernels.tuned.fusion import Fusion
@@ -99,7 +99,7 @@ def _whole_tiles(
 
 def _scheduler(mainloop: Mainloop, mD: cute.Tensor) -> PersistentScheduler:
     config, k = mainloop.config, mainloop.a.tensor.shape[1]
-    return PersistentScheduler.create(config, (*mD.shape, k), resident_blocks(config))
+    return PersistentScheduler.create(config, (*mD.shape, k), resident_blocks(config.cluster_size))
 
 
 def _epilogue(

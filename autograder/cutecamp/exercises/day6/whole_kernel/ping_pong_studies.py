@@ -18,11 +18,11 @@ from cutecamp_kernels.hopper.config import GemmConfig
 from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
 from cutecamp_kernels.hopper.kernel import Consumers, Cooperative, launch
 from cutecamp_kernels.hopper.mainloop import MainloopStorage
-from cutecamp_kernels.hopper.occupancy import resident_blocks
 from cutecamp_kernels.hopper.scheduler import PersistentScheduler, Work
 from cutecamp_kernels.hopper.whole_tile import WholeTileEpilogue, WholeTileMainloop
 from cutecamp_kernels.hopper.wrappers import EpilogueWrapper, MainloopWrapper
 from cutecamp_kernels.launch import CompiledEntry, TensorType
+from cutecamp_kernels.occupancy import resident_blocks
 
 SIDE = 8192
 DEPTHS = (256, 512, 1024, 4096)
@@ -89,7 +89,7 @@ def _stamped(
     """The library's own kernel, given parts that read the clock."""
     consumers, config, epilogue_class = _DESIGNS[name]
     scheduler = PersistentScheduler.create(
-        config, (*mD.shape, mA.shape[1]), resident_blocks(config)
+        config, (*mD.shape, mA.shape[1]), resident_blocks(config.cluster_size)
     )
     mainloop = WholeTileMainloop.create(config, mA, mB)
     epilogue = StampedEpilogue(epilogue_class.create(config, mD, mainloop.tiled_mma), clocks)

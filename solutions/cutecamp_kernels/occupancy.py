@@ -10,18 +10,16 @@ from typing import Any
 import torch
 from cuda.bindings import driver
 
-from cutecamp_kernels.hopper.config import WARPGROUP, RingConfig
 from cutecamp_kernels.launch import sm_count
 
 _EMPTY_KERNEL = b".version 8.0\n.target sm_90\n.address_size 64\n.visible .entry empty() { ret; }\n"
 
 
-def resident_blocks(config: RingConfig) -> int:
-    """In whole clusters, with one block on each SM of the current GPU.
+def resident_blocks(size: int) -> int:
+    """In whole clusters of `size` blocks, with one block on each SM of the current GPU.
 
     Where the kernel can be compiled but not run, for want of a Hopper GPU, every SM counts.
     """
-    size = config.cluster_size
     if size > 1 and torch.cuda.is_available() and _has_clusters(torch.cuda.current_device()):
         return _resident_clusters(torch.cuda.current_device(), size) * size
     return max(sm_count() // size, 1) * size
@@ -49,7 +47,7 @@ def _resident_clusters(ordinal: int, size: int) -> int:
     cluster.value.clusterDim.y = cluster.value.clusterDim.z = 1
     launch = driver.CUlaunchConfig()
     launch.gridDimX, launch.gridDimY, launch.gridDimZ = size, 1, 1
-    launch.blockDimX, launch.blockDimY, launch.blockDimZ = WARPGROUP, 1, 1
+    launch.blockDimX, launch.blockDimY, launch.blockDimZ = 128, 1, 1
     launch.sharedMemBytes = _call(driver.cuDeviceGetAttribute, most, device)
     launch.attrs, launch.numAttrs = [cluster], 1
 
