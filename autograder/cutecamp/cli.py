@@ -209,3 +209,7 @@ def main() -> None:
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    except OSError as error:  # A full disk, say, or a folder that may not be written.
+        where = f": {error.filename}" if error.filename else ""
+        print(f"Error: {error.strerror or error}{where}.", file=sys.stderr)
+        sys.exit(2)

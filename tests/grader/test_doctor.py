@@ -1,9 +1,9 @@
 """`cutecamp doctor` on made-up machines, mocked at the CUDA driver, and on the real one."""
 
-import ctypes
 import re
 from types import SimpleNamespace
 
+import drivers
 import pytest
 
 from cutecamp.commands import doctor
@@ -13,24 +13,6 @@ H100 = ("NVIDIA H100 80GB HBM3", 9, 0)
 RTX = ("NVIDIA GeForce RTX 4090", 8, 9)
 B200 = ("NVIDIA B200", 10, 0)
 T4 = ("Tesla T4", 7, 5)
-CUDA_ERROR_NO_DEVICE = 100
-
-
-def fake_driver(version, card):
-    name, major, minor = card or ("", 0, 0)
-
-    def put(reference, value):
-        reference._obj.value = value
-        return 0
-
-    return SimpleNamespace(
-        cuDriverGetVersion=lambda out: put(out, version),
-        cuInit=lambda flags: 0 if card else CUDA_ERROR_NO_DEVICE,
-        cuDeviceGet=put,
-        cuDeviceGetName=lambda out, size, device: setattr(out, "value", name.encode()),
-        cuDeviceGetUuid=lambda out, device: 0,
-        cuDeviceGetAttribute=lambda out, which, device: put(out, {75: major, 76: minor}[which]),
-    )
 
 
 @pytest.fixture
@@ -48,12 +30,7 @@ def examine(monkeypatch, capsys, tmp_path):
     )
 
     def examine(card, driver=13000, torch_cuda=(13, 0)):
-        def load(name):
-            if driver is None:
-                raise OSError(f"{name}: cannot open shared object file")
-            return fake_driver(driver, card)
-
-        monkeypatch.setattr(ctypes, "CDLL", load)
+        drivers.pretend(monkeypatch, [card] if card else [], driver)
         monkeypatch.setattr(machine, "_torch_cuda", lambda: torch_cuda)
         return doctor.report(), " ".join(capsys.readouterr().out.split())
 

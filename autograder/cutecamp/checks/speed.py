@@ -1,6 +1,7 @@
 """The speed check: a race against a baseline in the same run, judged as a ratio."""
 
 import statistics
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -8,7 +9,7 @@ from cutecamp.checks.compare import Reference, judge
 from cutecamp.checks.operands import Call, Case
 from cutecamp.core.attempt import Attempt
 from cutecamp.core.exercise import Check, Kind
-from cutecamp.errors import Failure, NotMeasured
+from cutecamp.errors import Failure, InputError, NotMeasured
 from cutecamp.gpu import calibration, lock
 from cutecamp.worker.references import Task, address, in_worker
 from cutecamp.worker.session import Session
@@ -50,6 +51,11 @@ class SpeedCheck(Check):
     """Its name on the ladder chart, if it races cuBLAS at 4096³."""
     fixed_mark: float | None = None
     """An instructor's own pass mark, for every card."""
+    sized: Callable[[int], Case] | None = None
+    """The case for a card with so many SMs, if `case` makes its point only on 132."""
+
+    def case_on(self, sms: int) -> Case:
+        return self.sized(sms) if self.sized else self.case
 
     def mark(self, exercise_id: str, card: str) -> float | None:
         """The ratio needed to pass on this card, if the reference has been timed on it."""
@@ -58,19 +64,22 @@ class SpeedCheck(Check):
         figures = calibration.reference_figures(exercise_id, card)
         if figures is None:
             return None
-        if self.previous:
+        if self.previous and figures["previous_ratio"] < figures["ratio"]:
             return round((figures["previous_ratio"] + figures["ratio"]) / 2, 2)
         return round(min(SHARE_OF_REFERENCE * figures["ratio"], SHARE_OF_GOAL * self.goal), 2)
 
     def run(self, attempt: Attempt) -> str:
         assert attempt.machine.gpu is not None
-        card = attempt.machine.gpu.card
-        mark = self.mark(attempt.exercise.id, card)
+        card, case = attempt.machine.gpu.card, self.case_on(attempt.machine.gpu.sms)
+        try:
+            mark = self.mark(attempt.exercise.id, card)
+        except InputError as error:
+            raise NotMeasured(f"The pass mark can't be read. {error}") from None
         ratio = self.measure(attempt, mark)
         rate = f"{attempt.figures['seconds'] * 1e6:,.0f} µs"
-        if self.flops:
+        if self.flops and case.label == self.case.label:
             rate += f", {self.flops / attempt.figures['seconds'] / 1e12:.0f} TFLOP/s"
-        found = f"{ratio:.2f}× {self.baseline_name} at {self.case.label} on the {card} ({rate})."
+        found = f"{ratio:.2f}× {self.baseline_name} at {case.label} on the {card} ({rate})."
         if mark is None:
             raise NotMeasured(
                 f"{found} This card has no pass mark yet: run `cutecamp bench` once to set them."
@@ -84,7 +93,8 @@ class SpeedCheck(Check):
         """The baseline's time over the answer's. Raises `Failure` if the timed output is wrong."""
         gpu = attempt.gpu = attempt.machine.gpu
         assert gpu is not None
-        call = Call(self.case, attempt.rng)
+        case = self.case_on(gpu.sms)
+        call = Call(case, attempt.rng)
         ours: list[float] = []
         theirs: list[float] = []
         with attempt.session() as session:
@@ -122,13 +132,13 @@ class SpeedCheck(Check):
             judge(call, self.reference, outputs)
         except Failure as failure:
             raise Failure(
-                f"The launches that were timed, at {self.case.label}, gave a wrong result. All the "
+                f"The launches that were timed, at {case.label}, gave a wrong result. All the "
                 f"work must be done on every call, on the current stream.\n{failure}",
                 failure.picture,
             ) from None
         if slowdown > FRESH_SLOWDOWN:
             raise Failure(
-                f"At {self.case.label} the answer takes {slowdown:.1f} times as long on new inputs "
+                f"At {case.label} the answer takes {slowdown:.1f} times as long on new inputs "
                 "as on those that it has seen before. All the work must be done on every call: "
                 "keep no result from one call for the next."
             )

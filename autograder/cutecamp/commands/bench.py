@@ -20,7 +20,7 @@ from cutecamp.core.attempt import Attempt
 from cutecamp.core.exercise import Exercise, Study
 from cutecamp.errors import Failure, InputError, NotMeasured
 from cutecamp.gpu import calibration, measuring
-from cutecamp.gpu.machine import Gpu, installed_version, this_machine
+from cutecamp.gpu.machine import SXM_SMS, Gpu, installed_version, this_machine
 from cutecamp.storage import fingerprint
 from cutecamp.worker.references import address
 from cutecamp_tools import record
@@ -38,7 +38,7 @@ def run(names: list[str], write_record: bool, jobs: int) -> int:
         raise InputError("--record needs a GPU, and a checkout of the course to write in.")
     if machine.gpu is None:
         return _show_record(items)
-    print(f"Measuring on {machine.gpu.name}.", flush=True)
+    print(f"Measuring on {machine.gpu.name}, with {machine.gpu.sms} SMs.", flush=True)
     target = record.PATH if write_record else calibration.path()
     with ThreadPoolExecutor(jobs) as threads:
         outcomes = list(threads.map(partial(_measure, gpu=machine.gpu, target=target), items))
@@ -109,6 +109,7 @@ def _measure(item: Exercise | Study, gpu: Gpu, target: Path) -> bool:
     entry |= {
         "fingerprint": _fingerprint(item),
         "gpu": gpu.name,
+        "sms": gpu.sms,
         "date": datetime.date.today().isoformat(),
         "versions": {p: installed_version(p) for p in packages}
         | {"python": platform.python_version()},
@@ -156,9 +157,9 @@ def _describe(item: Exercise | Study, entry: Entry) -> str:
     check = item.checks[-1]
     if not isinstance(check, SpeedCheck):
         return f"{item.id:<24} correct"
-    speed = entry["speed"]
+    speed, case = entry["speed"], check.case_on(entry.get("sms", SXM_SMS))
     return (
-        f"{item.id:<24} correct; {speed['ratio']:.2f}× {check.baseline_name} at {check.case.label} "
+        f"{item.id:<24} correct; {speed['ratio']:.2f}× {check.baseline_name} at {case.label} "
         f"({speed['seconds'] * 1e6:,.0f} µs against {speed['baseline_seconds'] * 1e6:,.0f}); "
         f"goal {check.goal:.2f}×{', MISSED' if entry['status'] != 'passed' else ''}"
     )

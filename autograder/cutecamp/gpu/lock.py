@@ -1,4 +1,8 @@
-"""Taking turns on a shared GPU: many may run kernels at once, but a timing has it to itself."""
+"""Taking turns on a shared GPU: many may run kernels at once, but a timing has it to itself.
+
+This calls `flock` itself. `filelock` has no shared lock that waits in the kernel's queue, and its
+SQLite one needs write access to another user's file and would not see an older cutecamp's locks.
+"""
 
 import fcntl
 import os
@@ -65,11 +69,14 @@ class Turn:
     def _lock(self, stack: ExitStack, name: str, mode: int) -> int:
         path = LOCK_FOLDER / f"cutecamp-{self._gpu.uuid}.{name}"
         # Linux refuses O_CREAT on another user's file in /tmp, so create and open separately.
-        with suppress(FileExistsError):
-            path.touch(exist_ok=False)
-            path.chmod(0o666)
-            os.utime(path, (0, 0))
-        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            with suppress(FileExistsError):
+                path.touch(exist_ok=False)
+                path.chmod(0o666)
+                os.utime(path, (0, 0))
+            descriptor = os.open(path, os.O_RDONLY)
+        except OSError as error:
+            raise NotMeasured(f"Can't take a turn on the GPU: {path}: {error.strerror}.") from None
         stack.callback(os.close, descriptor)
         give_up, granted = time.monotonic() + PATIENCE, _request(descriptor, mode)
         while not wait([granted], timeout=1).done:

@@ -1,13 +1,12 @@
 """What this machine can run. Asks the CUDA driver directly, since importing torch takes seconds."""
 
-import ctypes
 import re
 import uuid
 from dataclasses import dataclass
 from functools import cache
 from importlib import metadata, util
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 Needs = Literal["cpu", "sm80", "sm90"]
 Version = tuple[int, int]
@@ -17,7 +16,7 @@ HARDWARE: dict[Needs, str] = {
     "sm80": "a GPU of compute capability 8.0 or later",
     "sm90": "an H100 or H200",
 }
-_CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76  # CUdevice_attribute
+SXM_SMS = 132
 
 
 @dataclass(frozen=True)
@@ -25,12 +24,16 @@ class Gpu:
     name: str
     capability: Version
     uuid: str
+    """As CUDA_VISIBLE_DEVICES takes it. Each MIG slice has its own."""
+    sms: int = SXM_SMS
 
     @property
     def card(self) -> str:
-        """The name under which speeds are recorded. All H100s share one, as do all H200s."""
+        """The name under which speeds are recorded. `H100` and `H200` are whole SXM cards."""
         family = re.search(r"\bH[12]00\b", self.name)
-        return family.group() if family else self.name
+        if family and self.sms == SXM_SMS and not re.search("PCIe|NVL|MIG", self.name):
+            return family.group()
+        return f"{self.name}, {self.sms} SMs"
 
 
 @dataclass(frozen=True)
@@ -65,21 +68,19 @@ class Machine:
 @cache
 def this_machine() -> Machine:
     try:
-        driver = ctypes.CDLL("libcuda.so.1")
-    except OSError:
+        version = _driver().cuDriverGetVersion()[1]
+    except RuntimeError:  # The bindings found no driver.
         return Machine(None, None, _torch_cuda())
-    version = ctypes.c_int()
-    driver.cuDriverGetVersion(ctypes.byref(version))
-    driver_cuda = (version.value // 1000, version.value % 1000 // 10) if version.value else None
-    return Machine(_gpu(driver, 0), driver_cuda, _torch_cuda())
+    driver_cuda = (version // 1000, version % 1000 // 10) if version else None
+    return Machine(_gpu(0), driver_cuda, _torch_cuda())
 
 
 def visible_gpus() -> list[Gpu]:
-    if this_machine().gpu is None:
+    """Those that can run kernels, whether or not the first one can."""
+    machine = this_machine()
+    if not (machine.present and machine.driver_is_recent):
         return []
-    driver, count = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
-    driver.cuDeviceGetCount(ctypes.byref(count))
-    found = (_gpu(driver, index) for index in range(count.value))
+    found = map(_gpu, range(_driver().cuDeviceGetCount()[1]))
     return [gpu for gpu in found if gpu and gpu.capability >= (8, 0)]
 
 
@@ -90,18 +91,28 @@ def installed_version(distribution: str) -> str | None:
         return None
 
 
-def _gpu(driver: ctypes.CDLL, index: int) -> Gpu | None:
-    device, major, minor = ctypes.c_int(), ctypes.c_int(), ctypes.c_int()
-    if driver.cuInit(0) or driver.cuDeviceGet(ctypes.byref(device), index):
+def _driver() -> Any:
+    from cuda.bindings import driver  # Workers import this module too, and never ask.
+
+    return driver
+
+
+def _gpu(index: int) -> Gpu | None:
+    driver = _driver()
+    if driver.cuInit(0)[0]:
         return None
-    name, identity = ctypes.create_string_buffer(256), ctypes.create_string_buffer(16)
-    driver.cuDeviceGetName(name, len(name), device)
-    driver.cuDeviceGetUuid(identity, device)
-    driver.cuDeviceGetAttribute(ctypes.byref(major), _CAPABILITY_MAJOR, device)
-    driver.cuDeviceGetAttribute(ctypes.byref(minor), _CAPABILITY_MINOR, device)
-    return Gpu(
-        name.value.decode(), (major.value, minor.value), f"GPU-{uuid.UUID(bytes=identity.raw)}"
+    error, device = driver.cuDeviceGet(index)
+    if error:
+        return None
+    name = driver.cuDeviceGetName(256, device)[1].partition(b"\0")[0].decode()
+    major, minor, sms = (
+        driver.cuDeviceGetAttribute(
+            getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{fact}"), device
+        )[1]
+        for fact in ("COMPUTE_CAPABILITY_MAJOR", "COMPUTE_CAPABILITY_MINOR", "MULTIPROCESSOR_COUNT")
     )
+    identity = uuid.UUID(bytes=bytes(driver.cuDeviceGetUuid(device)[1].bytes))
+    return Gpu(name, (major, minor), f"{'MIG' if ' MIG ' in name else 'GPU'}-{identity}", sms)
 
 
 def _torch_cuda() -> Version | None:

@@ -20,7 +20,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from cutecamp.errors import Failure, NotMeasured
-from cutecamp.worker import displays, tracebacks, wire
+from cutecamp.worker import displays, tracebacks, vitals, wire
 
 MEMORY_LIMIT = 8 * 2**30
 SHOW_STACK = signal.SIGUSR1
@@ -35,13 +35,15 @@ labels: dict[str, str] = {}
 """What to call each of the learner's files, by path."""
 
 _channel: io.BufferedRWPair | None = None
+_folder = Path()
 _compiling = 0
 _off_gpu = False
 
 
 def main(channel: int, output: int, stack: int) -> NoReturn:
-    global _channel
+    global _channel, _folder
     try:
+        _folder = Path.cwd()
         os.dup2(output, 1)
         os.dup2(output, 2)
         sys.stdout = sys.stderr = io.TextIOWrapper(
@@ -52,6 +54,7 @@ def main(channel: int, output: int, stack: int) -> NoReturn:
         limit = MEMORY_LIMIT if hard == resource.RLIM_INFINITY else min(MEMORY_LIMIT, hard)
         resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # Not an error in the answer's code.
         faulthandler.enable(stack, all_threads=False)
         faulthandler.register(SHOW_STACK, stack, all_threads=False)
         _channel = socket.socket(fileno=channel).makefile("rwb")
@@ -149,7 +152,10 @@ def _serve(task: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> N
     except NotMeasured as reason:
         reply = wire.encode({"not_measured": str(reason)})
     except BaseException as error:
-        reply = wire.encode({"error": tracebacks.describe(error, labels)})
+        if fault := vitals.fault_behind(error, labels, _folder):
+            reply = wire.encode({"fault": fault})
+        else:
+            reply = wire.encode({"error": tracebacks.describe(error, labels)})
     ctypes.CDLL(None).fflush(None)  # What native code printed.
     _send(reply)
 

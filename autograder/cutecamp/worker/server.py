@@ -4,6 +4,7 @@ It never touches CUDA, which a child could not then use, and it ends when the gr
 """
 
 import importlib
+import json
 import os
 import shutil
 import signal
@@ -12,7 +13,13 @@ import sys
 import tempfile
 import threading
 from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
 from typing import NoReturn
+
+import psutil
+
+from cutecamp.worker import lifeline, vitals
 
 _IMPORTS = {
     "python": ["cutecamp.worker.job"],
@@ -59,10 +66,22 @@ def _supervise(channel: int, output: int, stack: int, lifeline_descriptor: int) 
     """Run one job, kill all that it started when the grader hangs up, and report how it ended."""
     from cutecamp.worker import job
 
-    folder = tempfile.mkdtemp(prefix="cutecamp-")
+    line = socket.socket(fileno=lifeline_descriptor)
+    asked_to_stop = threading.Event()
+
+    def reply(**message: object) -> None:
+        with suppress(OSError):
+            line.send(f"{json.dumps(message)}\n".encode())
+
+    try:
+        folder = Path(tempfile.mkdtemp(prefix="cutecamp-"))
+    except OSError:
+        reply(ending={"no_room": True})
+        os._exit(0)
+    size = psutil.Process().memory_info().rss
     pid = os.fork()
     if pid == 0:
-        os.close(lifeline_descriptor)
+        line.close()
         os.setpgid(0, 0)
         os.chdir(folder)
         job.main(channel, output, stack)
@@ -70,7 +89,6 @@ def _supervise(channel: int, output: int, stack: int, lifeline_descriptor: int) 
         os.setpgid(pid, pid)
     os.close(channel)
     os.close(output)
-    lifeline = socket.socket(fileno=lifeline_descriptor)
 
     def kill() -> None:
         for send in (os.killpg, os.kill):
@@ -79,16 +97,22 @@ def _supervise(channel: int, output: int, stack: int, lifeline_descriptor: int) 
 
     def obey() -> None:
         with suppress(OSError):
-            while lifeline.recv(1):
-                os.kill(pid, job.SHOW_STACK)
+            while request := line.recv(1):
+                if request == lifeline.USAGE:
+                    seconds, wanting = vitals.usage(pid)
+                    reply(cpu=seconds, wanting=wanting)
+                else:
+                    os.kill(pid, job.SHOW_STACK)
+        asked_to_stop.set()
         kill()
 
     threading.Thread(target=obey, daemon=True).start()
-    _, status = os.waitpid(pid, 0)
+    _, status, used = os.wait4(pid, 0)
+    code, on_request = os.waitstatus_to_exitcode(status), asked_to_stop.is_set()
     kill()
+    no_room = not on_request and vitals.has_no_room(folder)
     shutil.rmtree(folder, ignore_errors=True)
-    with suppress(OSError):
-        lifeline.send(str(os.waitstatus_to_exitcode(status)).encode())
+    reply(ending=asdict(lifeline.Ending(code, on_request, used.ru_maxrss * 1024 - size, no_room)))
     os._exit(0)
 
 

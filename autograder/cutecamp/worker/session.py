@@ -6,7 +6,6 @@ The two share no files, so a worker in a sandbox can't make the grader read or w
 import os
 import re
 import selectors
-import signal
 import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -16,9 +15,9 @@ from typing import Any, ParamSpec, Self
 import numpy as np
 
 from cutecamp.core.answer import Source
-from cutecamp.errors import Failure, NotMeasured
+from cutecamp.errors import Failure, MachineFault, NotMeasured
 from cutecamp.gpu.lock import Turn
-from cutecamp.worker import displays, forks, tracebacks, wire
+from cutecamp.worker import displays, forks, lifeline, tracebacks, wire
 from cutecamp.worker.references import address, in_worker
 
 with in_worker():
@@ -29,17 +28,25 @@ COMPILE_SECONDS = 180.0
 CELL_SECONDS = 120.0
 """For a `%%worker` cell, whose compiling is not timed apart."""
 START_SECONDS = 300.0
+STARVED_SECONDS = 120.0
+"""Time spent waiting for a processor counts against none of those, but against this."""
+TICK_SECONDS = 0.5
 OUTPUT_LIMIT = 2**20
 OUTPUT_SHOWN = 6000
 IMAGE_LIMIT = 2**22
 IMAGES_SHOWN = 40
 MESSAGE_LIMIT = 2**31
 
+_OVERLOADED = "The machine is so overloaded that the worker hardly got to run."
+
 P = ParamSpec("P")
 
 
 class Session:
-    """A context manager. `call` raises `Failure` for an error, a crash, a hang or a flood."""
+    """A context manager. `call` raises `Failure` for an error, a crash, a hang or a flood.
+
+    If the machine is to blame, it raises `MachineFault`.
+    """
 
     def __init__(
         self, runtime: forks.Runtime, on_gpu: bool, pool: forks.Pool = forks.SHARED
@@ -54,11 +61,11 @@ class Session:
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            self._connect(stack)
             try:
+                self._connect(stack)
                 self._folder = self.call_within(START_SECONDS, job.start, on_gpu=self._on_gpu)
-            except Failure as failure:
-                raise NotMeasured(
+            except (Failure, OSError) as failure:
+                raise MachineFault(
                     f"The grader's worker did not start; run `cutecamp doctor`. ({failure})"
                 ) from None
             self._cleanup = stack.pop_all()
@@ -113,17 +120,27 @@ class Session:
         **keywords: P.kwargs,
     ) -> Any:
         """`call`, with another deadline. Compiling has one of its own."""
-        with suppress(OSError):  # If the worker is gone, `_receive` finds out how it ended.
-            self._channel.sendall(wire.encode((address(task), arguments, keywords)))
+        self._send((address(task), arguments, keywords))
         allowed = {False: seconds or RUN_SECONDS, True: COMPILE_SECONDS}
-        left, compiling = dict(allowed), False
+        left, compiling, starved = dict(allowed), False, 0.0
+        self._lifeline.begin_sampling()
         while True:
-            began = time.monotonic()
-            message = self._receive(began + left[compiling])
-            left[compiling] -= time.monotonic() - began
-            if message is None:
+            if left[compiling] <= 0:
                 self.timed_out = True
                 raise Failure(self._timed_out(allowed[compiling], compiling))
+            if starved > STARVED_SECONDS:
+                raise lifeline.fault(_OVERLOADED)
+            began = time.monotonic()
+            message = self._receive(began + TICK_SECONDS)
+            share = self._lifeline.share() if message is None else 1.0
+            waited = time.monotonic() - began
+            left[compiling] -= share * min(waited, 2 * TICK_SECONDS)  # We too may be held up.
+            starved += (1 - share) * waited
+            if message is None:
+                continue
+            self._lifeline.begin_sampling()
+            if "fault" in message:
+                raise lifeline.fault(str(message["fault"])[:OUTPUT_SHOWN])
             if "value" in message:
                 return message["value"]
             if "not_measured" in message:
@@ -151,17 +168,24 @@ class Session:
         if self._turn:
             (self._turn.acquire if needed else self._turn.release)()
         if needed:
-            with suppress(OSError):
-                self._channel.sendall(wire.encode(True))
+            self._send(True)
+
+    def _send(self, message: Any) -> None:
+        try:
+            self._channel.sendall(wire.encode(message))
+        except TimeoutError:
+            raise lifeline.fault(_OVERLOADED) from None
+        except OSError:
+            pass  # The worker is gone, and `_receive` finds out how it ended.
 
     def _connect(self, stack: ExitStack) -> None:
         ours, theirs = zip(*(socket.socketpair() for _ in range(2)), strict=True)
-        self._channel, self._lifeline = (stack.enter_context(end) for end in ours)
+        self._channel, line = (stack.enter_context(end) for end in ours)
+        self._lifeline = lifeline.Lifeline(line)
         self._output, output_end = os.pipe()
         stack.callback(os.close, self._output)
         os.set_blocking(self._output, False)
-        self._channel.settimeout(RUN_SECONDS)
-        self._lifeline.settimeout(5)
+        self._channel.settimeout(STARVED_SECONDS)
         self._stack = os.memfd_create("stack")  # Where the worker dumps it, on a crash or request.
         stack.callback(os.close, self._stack)
         with theirs[0], theirs[1], os.fdopen(output_end, "wb"):
@@ -170,15 +194,7 @@ class Session:
         self._selector = stack.enter_context(selectors.DefaultSelector())
         self._selector.register(self._channel, selectors.EVENT_READ)
         self._selector.register(self._output, selectors.EVENT_READ)
-        stack.callback(self._stop)
-
-    def _stop(self) -> int | None:
-        """Kill the worker if it still runs, and wait for its exit code: the GPU is then free."""
-        try:
-            self._lifeline.shutdown(socket.SHUT_WR)
-            return int(self._lifeline.recv(16))
-        except (OSError, ValueError):
-            return None
+        stack.callback(self._lifeline.stop)
 
     def _receive(self, deadline: float) -> dict[str, Any] | None:
         while (message := self._next_message()) is None:
@@ -197,7 +213,7 @@ class Session:
             data = b""
         if not data:
             self._read_output()
-            raise Failure(self._died())
+            raise self._lifeline.ending().error(self._on_gpu, self._where())
         self._received += data
 
     def _read_output(self) -> None:
@@ -224,9 +240,7 @@ class Session:
         raise Failure("The answer's process sent the grader something unreadable.")
 
     def _timed_out(self, seconds: float, compiling: bool) -> str:
-        with suppress(OSError):
-            self._lifeline.send(b"?")
-        time.sleep(0.3)
+        self._lifeline.ask_for_stack()
         if compiling:
             what = f"Compiling timed out after {seconds:.0f} s. Is a huge loop being unrolled?"
         elif where := self._where():
@@ -238,22 +252,6 @@ class Session:
                 "loop, or a barrier that not every thread reaches."
             )
         return what
-
-    def _died(self) -> str:
-        with suppress(OSError):  # Let it end by itself, so that the exit code is its own.
-            self._lifeline.recv(1, socket.MSG_PEEK)
-        code = self._stop()
-        if code is None or code >= 0:
-            return (
-                f"The answer's process exited (code {code}) before it had finished. "
-                "An answer must return; remove any call of `os._exit`."
-            )
-        cause = {
-            signal.SIGSEGV: "it touched memory that is not its own",
-            signal.SIGABRT: "native code aborted; its last words are in the output",
-            signal.SIGKILL: "it was killed, probably for using too much memory",
-        }.get(signal.Signals(-code), signal.strsignal(-code))
-        return "\n".join([f"The answer's process crashed: {cause}.", *self._where()])
 
     def _where(self) -> list[str]:
         """The learner's lines in the stack that the worker dumped when it crashed or was asked."""

@@ -1,13 +1,14 @@
 """Compiling one `.cu` file against CUTLASS's headers into a shared library. It needs no GPU."""
 
-import fcntl
 import hashlib
 import importlib.util
-import os
 import re
 import shutil
 import subprocess
 from pathlib import Path
+
+import platformdirs
+from filelock import FileLock
 
 SOURCES = Path(__file__).resolve().parent
 FLAGS = (
@@ -59,12 +60,11 @@ def build(source: Path, arch: str = "sm_90a") -> Path:
     version = subprocess.run([compiler, "--version"], capture_output=True, check=True).stdout
     files = (source, *sorted(source.parent.glob("*.cuh")), include / "cutlass/version.h")
     parts = [version, " ".join(flags).encode(), *(path.read_bytes() for path in files)]
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cutecamp/cpp"
+    cache = platformdirs.user_cache_path("cutecamp") / "cpp"
     digest = hashlib.sha256(b"\0".join(parts)).hexdigest()[:16]
     library = cache / f"{source.stem}-{digest}.so"
     cache.mkdir(parents=True, exist_ok=True)
-    with library.with_suffix(".lock").open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # A second caller waits, and does not compile it again.
+    with FileLock(library.with_suffix(".lock")):  # A second caller waits, and compiles nothing.
         if not library.exists():
             # The wheels keep the runtime in `lib`, and nvcc looks only in `lib64`.
             paths = [f"-I{include}", f"-L{compiler.parents[1] / 'lib'}"]

@@ -19,6 +19,7 @@ from cutecamp.exercises.day6.persistent.definitions import (
 )
 from cutecamp.exercises.day6.stream_k.checks import Entry, StreamKCheck
 from cutecamp.exercises.day6.stream_k.partition import PartitionCheck
+from cutecamp.gpu.machine import SXM_SMS
 from cutecamp.worker.references import in_worker
 from cutecamp_tools.models import k_partitions
 
@@ -27,8 +28,8 @@ with in_worker():
     from cutecamp.exercises.day6.stream_k import tasks
 
 LAB = "6.2-stream-k"
-TIMED_SIZE = (1536, 3072, 16384)
-H100_SMS = 132
+TIMED_M, TIMED_K = 1536, 16384
+CLUSTER_TILE = 256
 
 CUTE = Entry(("mA", "mB", "mD", "mPartials", "mCounters"), slot=128 * 256, counters=2)
 TRITON = Entry(("a", "b", "d", "partials", "counters"), slot=128 * 128, counters=1)
@@ -57,6 +58,16 @@ def triton_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
     yield TRITON.case("more workers than K blocks", (1, 8, 72), 9, _MANY)
     if on_gpu:
         yield TRITON.case("many workers", (m + 512, n + 512, 4104), 200, _MANY)
+
+
+def timed_n(sms: int) -> int:
+    """Just over one wave of clusters, so that whole tiles leave most of a second wave idle."""
+    return CLUSTER_TILE * (sms // 2 // (TIMED_M // CLUSTER_TILE) + 1)
+
+
+def timed_case(sms: int) -> Case:
+    size = TIMED_M, timed_n(sms), TIMED_K
+    return Case(" × ".join(map(str, size)), CUTE.case("", size, sms).arguments)
 
 
 def workspace_examples(rng: Generator) -> Iterator[Example]:
@@ -212,15 +223,16 @@ EXERCISES = [
             ),
             SpeedCheck(
                 points=4,
-                about="time beside lab 6.1's kernel at 1536 × 3072 × 16384",
+                about="time beside lab 6.1's kernel at 1536 × 3072 × 16384; N follows the SM count",
                 needs="sm90",
                 entry="gemm",
-                case=Case("1536 × 3072 × 16384", CUTE.case("", TIMED_SIZE, H100_SMS).arguments),
+                case=timed_case(SXM_SMS),
+                sized=timed_case,
                 reference=CUTE.reference,
                 baseline=tasks.whole_tiles,
                 baseline_name="the persistent kernel",
                 goal=1.5,
-                flops=2 * TIMED_SIZE[0] * TIMED_SIZE[1] * TIMED_SIZE[2],
+                flops=2 * TIMED_M * timed_n(SXM_SMS) * TIMED_K,
                 advice="Keep the given scheduler, and go to the workspace only for split tiles.",
             ),
         ),
