@@ -96,6 +96,7 @@ def test_a_second_install_changes_nothing(capsys):
     [
         ("no-such-program", "Can't run `no-such-program`: No such file"),
         ("false", "Can't reach `false`"),
+        ("sh -c 'echo account locked'", "account locked"),
         ("sh -c 'echo no such partition >&2'", "no such partition"),
         ("sh -c 'echo \"cutecamp<<[]\"; cat >/dev/null'", "sent something unreadable"),
     ],

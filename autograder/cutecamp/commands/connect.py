@@ -17,7 +17,7 @@ def run(route: Route, workspace: Workspace) -> int:
     try:
         install.install(route)
         if link := host.link():
-            link.wait()
+            link.wait(patient=True)
     except Down as down:
         print(f"Error: {down}", file=sys.stderr)
         return 1

@@ -1,6 +1,5 @@
 """Work that uses a GPU: on the chosen host if it can be, and else here, with the reason."""
 
-import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
@@ -174,7 +173,7 @@ class Host:
 
 def reworded(text: str, link: Link) -> str:
     """The commands that the far end advises, as they are run from here."""
-    bench = f"{link.route.prefix} {shlex.quote(link.python)} -m cutecamp bench"
+    bench = link.route.typed([link.python, "-m", "cutecamp", "bench"])
     text = text.replace("`cutecamp bench`", f"`{bench}`")
     return text.replace("`cutecamp doctor`", f"`cutecamp doctor {link.route.options}`")
 

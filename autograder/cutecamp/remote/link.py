@@ -29,6 +29,7 @@ SILENCE_SECONDS = 8.0
 IDLE_SECONDS = 600.0
 ABANDONED_SECONDS = 30.0
 """The far end exits when it has heard nothing from the laptop for this long."""
+_SAID_LIMIT = 300
 
 # It takes the first Python that has cutecamp: the one that `connect` installed, or else ours, as on
 # a cluster with shared home folders, or else one on the path, as in a container. The braces make
@@ -85,12 +86,12 @@ class Link:
         _background(self._read, self._process.stdin, self._process.stdout)
         atexit.register(self.close)
 
-    def wait(self, progress: Progress = quietly) -> Machine:
-        """The host's machine, once the far end is ready."""
+    def wait(self, progress: Progress = quietly, patient: bool = False) -> Machine:
+        """The host's machine, once the far end is ready. If `patient`, waits in a queue too."""
         step = ""
         while not (self.fault or self.machine):
             waited = time.monotonic() - self._began
-            if not self._reached and waited > REACH_SECONDS:
+            if not (self._reached or patient) and waited > REACH_SECONDS:
                 raise Down(
                     f"{self.route.name} has not answered in {waited:.0f} s: the host may be down, "
                     f"or its queue full.{self._last_words()}\nTry again in a while."
@@ -156,7 +157,7 @@ class Link:
     def _read(self, stdin: IO[bytes], stdout: IO[bytes]) -> None:
         with stdout:
             try:
-                self._converse(stdin, messages.Inbox(stdout.fileno(), TO_LAPTOP))
+                self._converse(stdin, messages.Inbox(stdout.fileno(), TO_LAPTOP, self._overhear))
             except Down as down:
                 self.close(str(down))
             except EOFError:
@@ -175,10 +176,13 @@ class Link:
             stdin.write(self._script().encode())
             stdin.flush()
         inbox.get(IDLE_SECONDS)
-        self._reached = True
+        self._reached, give_up = True, time.monotonic() + START_SECONDS
+        self._said.clear()  # A login's greeting explains nothing that goes wrong later.
         _background(self._outbox.deliver, stdin)
         message = inbox.get(START_SECONDS)
         while not message:
+            if time.monotonic() > give_up:
+                raise TimeoutError
             message = inbox.get(SILENCE_SECONDS)
         if message.get("digest") != self._digest:
             raise Down(self._other_version(message.get("digest")))
@@ -204,8 +208,12 @@ class Link:
 
     def _listen(self, stderr: IO[bytes]) -> None:
         with stderr:
-            while text := stderr.readline(500):
-                self._said.extend(filter(None, [text.strip()]))
+            while text := stderr.readline(_SAID_LIMIT):
+                self._overhear(text)
+
+    def _overhear(self, text: bytes) -> None:
+        if text := text.strip():
+            self._said.append(text[:_SAID_LIMIT])
 
     def _last_words(self) -> str:
         said = (messages.printable(text.decode(errors="replace")) for text in self._said.copy())

@@ -13,6 +13,7 @@ import select
 import struct
 import types
 import typing
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -60,8 +61,12 @@ class Outbox:
 
 
 class Inbox:
-    def __init__(self, descriptor: int, mark: str) -> None:
-        self._descriptor, self._mark = descriptor, mark.encode()
+    """Hands each line that is no message to `overhear`."""
+
+    def __init__(
+        self, descriptor: int, mark: str, overhear: Callable[[bytes], None] = lambda _: None
+    ) -> None:
+        self._descriptor, self._mark, self._overhear = descriptor, mark.encode(), overhear
         self._buffer = bytearray()
         self._poll = select.poll()
         self._poll.register(descriptor, select.POLLIN)
@@ -69,12 +74,13 @@ class Inbox:
     def get(self, silence: float) -> Message:
         """Raises `EOFError`, `TimeoutError` after `silence` quiet seconds, or `ValueError`."""
         while True:
-            _, marked, text = self._next_line(silence).partition(self._mark)
+            chatter, marked, text = self._next_line(silence).partition(self._mark)
             if marked:
                 with suppress(RecursionError):
                     if isinstance(message := json.loads(text), dict):
                         return message
                 raise ValueError("not a message")
+            self._overhear(bytes(chatter))
 
     def _next_line(self, silence: float) -> bytearray:
         searched = 0

@@ -17,23 +17,27 @@ FORMAT_VERSION = 1
 
 
 def route_for(path: Path) -> Route | None:
-    """The way to a GPU for a file or folder. Raises `InputError` if it names an unusable one."""
+    """The way to a GPU for a file or folder. Raises `InputError` if it names an unusable one.
+
+    A file that lies in no workspace uses the default workspace's host.
+    """
     if "NBGRADER_EXECUTION" in os.environ:
         return None
-    return Route.given() or recall(Workspace.around(path) or Workspace.default())
-
-
-def recall(workspace: Workspace) -> Route | None:
-    if not (saved := files.read_json(_file(workspace), FORMAT_VERSION, "ssh")):
+    if route := Route.given():
+        return route
+    own = Workspace.around(path)
+    if not (saved := files.read_json(_file(own or Workspace.default()), FORMAT_VERSION, "ssh")):
         return None
     route = Route(str(saved.get("host", "")))
-    if route.host not in _connected():
-        raise InputError(
-            f"This workspace names the GPU host {route.name}, but you have not connected to it "
-            f"from this machine, so nothing is sent there. If it is yours, run "
-            f"`{route.connect_command}`; if not, `cutecamp connect --forget`."
-        )
-    return route
+    if route.host in _connected():
+        return route
+    if own is None:
+        return None
+    raise InputError(
+        f"The workspace {own.root} names the GPU host {route.name}, but you have not connected to "
+        f"it from this machine, so nothing is sent there. If it is yours, run "
+        f"`{route.connect_command}` in the workspace; if not, `cutecamp connect --forget`."
+    )
 
 
 def remember(workspace: Workspace, host: str) -> None:

@@ -64,10 +64,10 @@ class Route:
     def connect_command(self) -> str:
         return f"cutecamp connect {self.options.removeprefix('--on ')}"
 
-    @property
-    def prefix(self) -> str:
-        """What a user types before a command to run it there."""
-        return " ".join(filter(None, [self.host and f"ssh {self.host}", self.via]))
+    def typed(self, words: list[str]) -> str:
+        """What a user types here to run a command there."""
+        command = f"{self.via or ''} {shlex.join(words)}".lstrip()
+        return shlex.join(["ssh", self.host, command]) if self.host else command
 
     def shell(self, may_ask: bool = False) -> list[str]:
         """A command that starts `sh` there.
