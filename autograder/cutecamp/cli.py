@@ -42,7 +42,7 @@ def lab(
     on: On = None,
     via: Via = None,
 ) -> None:
-    """Copy the lessons and labs to a workspace, never over your edits, and open JupyterLab.
+    """Make or renew a workspace of lessons and labs, never over your edits, and open JupyterLab.
 
     Other options, such as --port=8899 or --no-browser, go to JupyterLab.
     """
@@ -148,11 +148,15 @@ def progress(folder: Folder = None) -> None:
     """Points for each day, out of those that this machine can measure, and what to do next."""
     from cutecamp.commands import progress
 
-    path = folder.expanduser() if folder else Workspace.default().root
-    workspace = Workspace.around(path) if path.is_dir() else None
-    if workspace is None:
-        raise InputError(f"{path} is not a workspace. `cutecamp lab` makes one.")
-    progress.report(workspace)
+    progress.report(Workspace.existing(folder))
+
+
+@app.command()
+def reset(exercise: Annotated[str, Argument(metavar="ID")], folder: Folder = None) -> None:
+    """Give an exercise's starter back. Your answer is kept in the workspace's old-answers/."""
+    from cutecamp.commands import reset
+
+    reset.run(Workspace.existing(folder), exercise)
 
 
 @app.command()

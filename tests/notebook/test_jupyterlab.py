@@ -1,4 +1,4 @@
-"""A learner does an exercise in real JupyterLab in Chromium, without a GPU.
+"""A learner does exercises in real JupyterLab in Chromium, without a GPU.
 
 Screenshots are left in the test's temporary folder; pytest's `--basetemp` chooses where that is.
 """
@@ -18,6 +18,7 @@ from cutecamp.core import catalog
 from cutecamp.core.answer import reference_text
 from cutecamp.storage.workspace import START_PAGE
 
+pytestmark = pytest.mark.slow
 EXERCISE = catalog.exercise("triton-matmul")
 LAB = f"exercises/day0/{EXERCISE.lab}.ipynb"
 PATIENCE_SECONDS = 180
@@ -107,16 +108,21 @@ def scroll_to(page, kind, text):
     return page.locator(f"[id='{panel}'] .jp-Cell.jp-mod-active")
 
 
-def run_cell(page, text, new_text=None):
+def type_in(page, text, new_text=None):
     cell = scroll_to(page, "code", text)
     cell.locator(".cm-content").click()
     if new_text:
         page.keyboard.press("Control+a")
         page.keyboard.insert_text(new_text)
+    return cell
+
+
+def run_cell(page, text, new_text=None):
+    cell = type_in(page, text, new_text)
     count = f"{NOTEBOOK}.content.activeCell.model.executionCount"
     before = page.evaluate(count)
     page.keyboard.press("Control+Enter")
-    page.wait_for_function(f"before => {count} > before", arg=before or 0)
+    page.wait_for_function(f"before => {count} && {count} !== before", arg=before)
     return cell
 
 
@@ -148,7 +154,10 @@ def test_a_learner_fails_a_check_and_then_passes_it(page, tmp_path):
     page.screenshot(path=tmp_path / "4-failed.png")
     assert "cutecamp-failed" in card.get_attribute("class"), card.inner_text()
     assert "never written" in card.inner_text()
-    assert card.locator("img").evaluate("img => img.decode().then(() => img.naturalWidth)") > 100
+    width = card.locator("img").evaluate("img => img.decode().then(() => img.naturalWidth)")
+    card.locator("img").click()
+    assert page.locator("dialog.cutecamp-enlarged img").bounding_box()["width"] == width > 100
+    page.keyboard.press("Escape")
 
     card = check(page, reference_text(EXERCISE))
     page.screenshot(path=tmp_path / "5-passed.png")
@@ -166,3 +175,134 @@ def test_a_learner_fails_a_check_and_then_passes_it(page, tmp_path):
         check=True,
     )
     assert json.loads(result.stdout)["exercises"][0]["score"] == 8
+
+
+class Lab:
+    """Lab 1.1, open at `layout-offset`, with no cell run yet."""
+
+    ID, PATH = "layout-offset", "exercises/day1/1.1-layout-algebra.ipynb"
+    MAGIC, CHECK = f"%%answer {ID}\n", f'cutecamp.check("{ID}")'
+    RIGHT = reference_text(catalog.exercise(ID))
+
+    def __init__(self, page, home):
+        self.page, self.home, self.file = page, home, home / "cutecamp-workspace" / self.PATH
+        wait_for_notebook(page, START_PAGE)
+        self.command("docmanager:open", path=self.PATH)
+        wait_for_notebook(page, self.PATH)
+
+    def command(self, name, **arguments):
+        run = "async ([name, given]) => void await jupyterapp.commands.execute(name, given)"
+        self.page.evaluate(run, [name, arguments])
+
+    def texts(self):
+        return self.page.evaluate(f"{NOTEBOOK}.model.sharedModel.cells.map(cell => cell.source)")
+
+    def wait_for(self, text):
+        cells = f"{NOTEBOOK}.model.sharedModel.cells"
+        self.page.wait_for_function(f"text => {cells}.some(c => c.source === text)", arg=text)
+
+    def add_below(self, text, new_text):
+        scroll_to(self.page, "code", text)
+        self.command("notebook:insert-cell-below")
+        self.page.locator(".jp-Cell.jp-mod-active:visible .cm-content").click()
+        self.page.keyboard.insert_text(new_text)
+
+    def answer(self, text):
+        type_in(self.page, "def flatten(", text)
+
+    def run(self, text):
+        cell = run_cell(self.page, text)
+        self.page.wait_for_function(f"{NOTEBOOK}.sessionContext.session.kernel.status === 'idle'")
+        return cell.locator(".jp-OutputArea").inner_text()
+
+    def start_check(self):
+        cell = type_in(self.page, self.CHECK)
+        self.page.keyboard.press("Control+Enter")
+        cell.locator(".cutecamp-working", has_text="correct:").wait_for()
+        return cell
+
+    def restart(self):
+        self.page.evaluate(f"{NOTEBOOK}.sessionContext.restartKernel()")
+        wait_for_notebook(self.page, self.PATH)
+        self.command("notebook:clear-all-cell-outputs")
+
+    def terminal(self, *arguments):
+        environment = os.environ | {"HOME": str(self.home), "CUDA_VISIBLE_DEVICES": ""}
+        command = [sys.executable, "-m", "cutecamp", *arguments]
+        done = subprocess.run(
+            command, env=environment, cwd=self.home, capture_output=True, text=True
+        )
+        return done.stdout + done.stderr
+
+
+def test_a_check_grades_what_is_on_screen(page, tmp_path):
+    lab, passed = Lab(page, tmp_path), "passed: 2 of 2"
+    lab.answer(lab.MAGIC + lab.RIGHT)
+    card = lab.run(lab.CHECK)
+    assert passed in card and "as you last ran it" not in card
+    wrong = lab.RIGHT.rpartition("return ")[0] + "return -999"
+    for first_lines in (lab.MAGIC, "", "%%answr layout-offset\n", f"# Mine.\n{lab.MAGIC}"):
+        lab.answer(first_lines + wrong)
+        assert "failed: 0 of 2" in lab.run(lab.CHECK), first_lines
+    assert "Error" not in lab.run("# Mine.")
+
+    # Split in two, with a helper that it uses and a broken one that it does not.
+    top, _, bottom = lab.RIGHT.partition("def offset(")
+    lab.answer(lab.MAGIC + top.replace("from typing import Any", ""))
+    lab.add_below("def flatten(", f"def offset({bottom}")
+    lab.add_below("%load_ext", "%%helpers\nfrom typing import Any")
+    assert passed in lab.run(lab.CHECK)
+    lab.add_below(lab.CHECK, "%%helpers\nunused = 1 / 0")
+    assert passed in lab.run(lab.CHECK)
+    assert "  2 of " in lab.run("%progress").splitlines()[1]
+    assert passed in lab.terminal("check", lab.file, "--exercise", lab.ID)
+
+    for cell, shown in ((lab.CHECK, passed), ("%progress", "  2 of "), ("def flatten(", "")):
+        lab.restart()
+        output = lab.run(cell)
+        assert shown in output and "Error" not in output, cell
+    assert "Run All Above" in lab.run("draw(Layout(((2, 2)")
+
+    type_in(page, "def offset(", "def offset(*_):\n    return 0")
+    assert "  0 of " in lab.run("%progress").splitlines()[1]
+
+
+def test_a_check_that_is_stopped_says_so(page, tmp_path):
+    lab = Lab(page, tmp_path)
+    lab.answer(f"{lab.MAGIC}def flatten(*_):\n    while True:\n        pass\noffset = flatten")
+    cell = lab.start_check()
+    lab.command("notebook:interrupt-kernel")
+    cell.locator(".cutecamp-stopped").wait_for()
+    wait_for_notebook(page, lab.PATH)
+    assert cell.locator(".jp-OutputArea").inner_text().strip().endswith("You interrupted it.")
+    assert not cell.locator("progress").count()
+
+    cell = lab.start_check()
+    page.evaluate(f"{NOTEBOOK}.sessionContext.restartKernel()")
+    cell.get_by_text("The check stopped with its kernel").wait_for()
+    assert not cell.locator("progress").count()
+
+
+def test_an_open_lab_follows_a_reset_and_a_renewal(page, tmp_path):
+    lab = Lab(page, tmp_path)
+    (starter,) = (text for text in lab.texts() if text.startswith(lab.MAGIC))
+    lab.answer(f"{lab.MAGIC}saved = 1")
+    assert f"!cutecamp reset {lab.ID}" in lab.run(lab.CHECK)
+    page.screenshot(path=tmp_path / "erased.png")
+    type_in(page, "saved = 1", f"{lab.MAGIC}unsaved = 2")
+    lab.add_below(lab.CHECK, f"!cutecamp reset {lab.ID}")
+    assert "old-answers" in lab.run("!cutecamp reset")
+    lab.wait_for(starter)
+    assert any(text.endswith("unsaved = 2") for text in lab.texts())
+    assert (lab.file.parents[2] / f"old-answers/{lab.ID}-1.py").read_text() == "saved = 1\n"
+    assert "Still to fill in" in lab.run(lab.CHECK)
+
+    page.wait_for_function(f"!{NOTEBOOK}.model.dirty")
+    type_in(page, "!cutecamp reset", "typed = 3")
+    on_disk = json.loads(lab.file.read_bytes())
+    on_disk["cells"][0]["source"] = "# Renewed"
+    lab.file.write_text(json.dumps(on_disk))
+    page.evaluate(f"{NOTEBOOK}.context.save()")
+    saved = ["".join(cell["source"]) for cell in json.loads(lab.file.read_bytes())["cells"]]
+    assert saved == lab.texts() and {"# Renewed", "typed = 3", starter} <= set(saved)
+    assert not page.locator(".jp-Dialog").count()

@@ -68,6 +68,9 @@ def test_a_new_kernel_says_what_to_run_and_shows_what_it_graded(kernel):
     assert "as you last ran it" in card and RIGHT.splitlines()[-1].strip() in card
     assert "unused" not in card
 
+    moved = kernel.run("from cutecamp_tools.bank_figures import draw_access")
+    assert "`draw_access` is now in `cutecamp_tools.figures.day1.bank_figures`" in moved
+
     kernel.run(f"{ANSWER}x = 1")
     card = kernel.run(CHECK)
     assert "failed: 0 of 2" in card and f"cutecamp reset {ID}" in card

@@ -9,14 +9,20 @@ from cutecamp.storage.workspace import START_PAGE, Workspace
 
 _SETTINGS = Path(__file__).resolve().parents[1] / "notebook" / "lab_settings"
 """Defaults, which a learner's own settings override: line numbers on, since checks cite them."""
+_EXTENSIONS = _SETTINGS.with_name("labextensions")
+"""The wheel installs ours for every JupyterLab. In a checkout that copy may be out of date."""
 
 
 def fill(workspace: Workspace, solutions: bool) -> None:
     changes = workspace.fill(solutions)
     added, updated = len(changes.added), len(changes.updated)
     print(f"Workspace {workspace.root}: {added} files added, {updated} updated.")
-    for name in changes.kept:
-        print(f"Kept your {name}. This release's version is {content.ROOT / name}.")
+    if changes.updated:
+        print(f"Your answers and notes are kept. The files as they were are in {changes.backups}.")
+    for name, reason in changes.kept.items():
+        print(f"Kept your {name}. {reason} This release's version is {content.ROOT / name}.")
+    for name, notices in changes.notices.items():
+        print(f"In {name}:", *(f"  {notice}" for notice in dict.fromkeys(notices)), sep="\n")
 
 
 def launch(workspace: Workspace, jupyter_arguments: list[str]) -> None:
@@ -29,6 +35,7 @@ def launch(workspace: Workspace, jupyter_arguments: list[str]) -> None:
         "jupyterlab",
         f"--LabApp.default_url=/lab/tree/{START_PAGE}",
         f"--LabApp.app_settings_dir={_SETTINGS}",
+        f"--LabApp.extra_labextensions_path={_EXTENSIONS}",
     ]
     if os.geteuid() == 0:  # As on most rented GPUs, where Jupyter would otherwise refuse to start.
         command.append("--allow-root")

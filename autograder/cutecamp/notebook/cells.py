@@ -174,14 +174,26 @@ def load(path: Path, name: str = "") -> dict[str, Any]:
 
 
 def dump(notebook: Mapping[str, Any]) -> bytes:
-    """As Jupyter writes a notebook."""
-    text = json.dumps(notebook, indent=1, sort_keys=True, ensure_ascii=False)
+    """As Jupyter writes a notebook, and in a format new enough for cells to have ids."""
+    named = [{"id": f"cell-{n}"} | cell for n, cell in enumerate(notebook["cells"])]
+    minor = max(notebook.get("nbformat_minor") or 0, 5)
+    text = json.dumps(
+        {**notebook, "cells": named, "nbformat_minor": minor},
+        indent=1,
+        sort_keys=True,
+        ensure_ascii=False,
+    )
     return f"{text}\n".encode(errors="backslashreplace")
 
 
 def text_of(cell: Mapping[str, Any]) -> str:
     """JSON can hold half of a surrogate pair, which nothing could then write."""
     return "".join(cell["source"] or "").replace("\r\n", "\n").encode(errors="replace").decode()
+
+
+def code_of(cell: Mapping[str, Any]) -> str:
+    """A code cell's text, with any `%%` line left blank. Nothing for other cells."""
+    return re.sub(r"(?m)^%%.*", "", text_of(cell)) if cell["cell_type"] == "code" else ""
 
 
 def grade_id(cell: Mapping[str, Any]) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 from IPython.core import magic_arguments
 from IPython.core.error import UsageError
 from IPython.core.getipython import get_ipython
-from IPython.core.interactiveshell import ExecutionInfo, InteractiveShell
+from IPython.core.interactiveshell import ExecutionInfo, ExecutionResult, InteractiveShell
 from IPython.core.magic import Magics, cell_magic, line_magic, magics_class
 from IPython.display import Image, display
 
@@ -22,7 +22,7 @@ from cutecamp.core.exercise import Exercise
 from cutecamp.core.results import Result, Verdict
 from cutecamp.errors import InputError
 from cutecamp.gpu.machine import HARDWARE, this_machine
-from cutecamp.notebook import cells, running, starters
+from cutecamp.notebook import cells, hints, running, starters
 from cutecamp.notebook.card import Card
 from cutecamp.notebook.screen import Screen
 from cutecamp.remote.host import Host
@@ -197,6 +197,11 @@ class CourseMagics(Magics):
     def before_cell(self, info: ExecutionInfo) -> None:
         self.screen.begin(self.request, info.raw_cell or "")
 
+    def after_cell(self, result: ExecutionResult) -> None:
+        if result and result.info and not _nbgrader_mode():
+            for hint in hints.after(result.info.raw_cell or "", result.error_in_exec, self.screen):
+                print(hint, file=sys.stderr)
+
     @property
     def request(self) -> dict[str, Any]:
         """The front end's message that the kernel is answering."""
@@ -278,6 +283,7 @@ def load(shell: InteractiveShell) -> CourseMagics:
     magics = CourseMagics(shell)
     magics.screen.begin(magics.request, "")
     shell.events.register("pre_run_cell", magics.before_cell)
+    shell.events.register("post_run_cell", magics.after_cell)
     shell.input_transformers_cleanup.append(_magic_first)
     shell.set_custom_exc((_Stopped,), lambda *_, **__: [])
     shell.register_magics(magics)
