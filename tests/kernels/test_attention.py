@@ -10,8 +10,8 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 from torch.utils.flop_counter import FlopCounterMode
 
-from cutecamp_kernels import _attention, attention
-from cutecamp_kernels.fused_attention import kernel
+from cutecamp_kernels import attention
+from cutecamp_kernels.fused_attention import calling, kernel
 from cutecamp_kernels.fused_attention.config import AttentionConfig
 from cutecamp_kernels.fused_attention.scheduler import TileScheduler
 from cutecamp_kernels.launch import CompiledEntry, TensorType
@@ -39,7 +39,8 @@ GOOD = half(1, 2, 8, 64)
         ((half(2, 2, 8, 64), GOOD, GOOD), "agree in batch and head size"),
         ((half(1, 3, 8, 64), GOOD, GOOD), "3 heads must be a multiple of k's 2"),
         ((GOOD, GOOD, GOOD.to("meta")), "v on meta"),
-        ((half(1, 2, 8, 96),) * 3, "head size must be 64 or 128, not 96"),
+        ((half(1, 2, 8, 136),) * 3, "head size must be a multiple of 8 up to 128, not 136"),
+        ((GOOD, GOOD, GOOD, "upper"), "lower_right"),
         ((half(1, 2, 1, 64).expand(1, 2, 2**31, 64), GOOD, GOOD), "length must be at most"),
         ((GOOD, half(1, 2, 8, 72)[..., 1:65], GOOD), "k must start at an address aligned to 16"),
         ((GOOD, GOOD, half(1, 2, 64, 8).mT), "v must have a last stride of 1"),
@@ -158,13 +159,13 @@ LENGTHS = [(n, n) for n in (1, 63, 128, 129, 1000)] + [(1, 700), (700, 1), (300,
         (torch.bfloat16, 64, False),
     ],
 )
-def test_any_lengths_with_one_compilation(dtype, size, causal):
+def test_any_lengths_with_few_compilations(dtype, size, causal):
     torch.manual_seed(0)
-    before = _attention._compiled.cache_info().misses
+    before = calling._compiled.cache_info().misses
     for heads, (queries, keys) in itertools.product((1, 27), LENGTHS):
         q, k, v = (random(2, heads, n, size, dtype=dtype) for n in (queries, keys, keys))
         assert_right(attention(q, k, v, causal), q, k, v, causal)
-    assert _attention._compiled.cache_info().misses <= before + 1
+    assert calling._compiled.cache_info().misses <= before + 5  # Two tiles, split or not; decoding.
 
 
 @gpu
@@ -217,17 +218,6 @@ def test_a_cuda_graph_replays_on_new_values():
     v.normal_()
     graph.replay()
     assert_right(out, q, k, v)
-
-
-@gpu
-@pytest.mark.parametrize("compiled", [False, True])
-def test_the_forward_pass_runs_and_the_backward_pass_refuses(compiled):
-    q, k, v = (random(1, 2, 70, 128) for _ in range(3))
-    call = torch.compile(attention, fullgraph=True, backend="aot_eager") if compiled else attention
-    out = call(q, k.requires_grad_(), v)
-    assert_right(out, q, k, v)
-    with pytest.raises(NotImplementedError, match="has no gradient"):
-        out.sum().backward()
 
 
 def exact_attention(q, k, v, causal=False, scale=None):

@@ -36,10 +36,8 @@ def of_module(name: str) -> str:
             waiting += filter(_FOLLOWED.fullmatch, _imports(sources[module]))
             if path.name == "__init__.py":
                 sources |= {f"{module}/{f.name}": _cpp(f) for f in path.parent.glob("*.cu*")}
-        elif module == "cutecamp_kernels.linear":  # A function, which the package re-exports.
-            waiting.append("cutecamp_kernels._linear")
-        elif module == "cutecamp_kernels.attention":
-            waiting.append("cutecamp_kernels._attention")
+        elif operator := re.fullmatch(r"cutecamp_kernels\.([a-z]\w*)", module):
+            waiting.append(f"cutecamp_kernels._{operator[1]}")  # The package re-exports it.
     return of_sources(sources[module] for module in sorted(sources))
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from cutecamp_kernels.fused_attention.visibility import Causal
 from cutecamp_kernels.hopper.config import WARPGROUP, WGMMA_M
 
 HEAD_SIZES = (64, 128)
@@ -12,8 +13,7 @@ class AttentionConfig:
     """A block takes `tile_m` queries of one head, and meets that head's keys `tile_n` at a time."""
 
     head_size: int = 128
-    causal: bool = False
-    """Query i sees keys 0 to i."""
+    causal: Causal = False
     tile_m: int = 128
     tile_n: int = 128
     stages: int = 2
@@ -28,6 +28,12 @@ class AttentionConfig:
     """Q is read from shared memory once for each tile, instead of by every WGMMA."""
     scale: float | None = None
     """What the scores are multiplied by. It is positive, and None means 1 / √head size."""
+    ragged: bool = False
+    """Blocks of keys are counted back from the last one that a tile sees, and not on from key 0.
+
+    Then nothing past it is loaded, and the diagonal lies in the leading block wherever it falls.
+    But the final block may reach back before key 0, and needs `Consumer.mask_front`.
+    """
 
     def __post_init__(self) -> None:
         if self.head_size not in HEAD_SIZES:
@@ -36,6 +42,8 @@ class AttentionConfig:
             raise ValueError("tile_m must be 128, or 64 without ping-pong")
         if self.causal and self.tile_n % self.tile_m:
             raise ValueError("a causal tile must meet the diagonal in one block of keys")
+        if self.causal == "lower_right" and not self.ragged:
+            raise ValueError("for the lower-right mask the blocks must be ragged")
         if self.stages < 1 or self.tile_n not in range(16, 257, 16):
             raise ValueError("stages must be at least 1, and tile_n a multiple of 16 up to 256")
 

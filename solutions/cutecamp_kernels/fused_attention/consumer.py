@@ -12,6 +12,7 @@ from cutecamp_kernels.fused_attention import softmax
 from cutecamp_kernels.fused_attention.config import AttentionConfig
 from cutecamp_kernels.fused_attention.loader import Storage
 from cutecamp_kernels.fused_attention.scheduler import Tile
+from cutecamp_kernels.fused_attention.visibility import Visibility
 from cutecamp_kernels.hopper.config import WARP, WARPGROUP, WGMMA_M
 
 _FIRST_TURN_BARRIER = 3  # Barrier 0 is the block's, and 1 and 2 are the epilogue's.
@@ -38,18 +39,33 @@ class Consumer:
     """Operand A of the first product."""
     visible: tuple[Int32, Int32]
     """How many keys of the tile's leading block each of this thread's two rows may see."""
+    row: Int32
+    """The upper of those two queries."""
+    padding: Int32
+    """How far the tile's final block reaches back before key 0."""
+    mLogSums: cute.Tensor | None
+    """This head's, one for each query, if they are wanted."""
 
     @classmethod
     def begin(
-        cls, config: AttentionConfig, storage: Storage, tile: Tile, index: Int32, keys: Int32
+        cls,
+        config: AttentionConfig,
+        storage: Storage,
+        tile: Tile,
+        index: Int32,
+        visibility: Visibility,
+        mLogSums: cute.Tensor | None,
     ) -> "Consumer":
         """Wait for the tile's queries. `index` counts the consumers from 0."""
         thread = cute.arch.thread_idx()[0] % WARPGROUP
         row = tile.m * config.tile_m + index * WGMMA_M + thread // WARP * 16 + thread % WARP // 4
-        ends = [cute.math.min(keys, row + down + 1) if config.causal else keys for down in (0, 8)]
-        upper, lower = (Int32(end) - (tile.blocks - 1) * config.tile_n for end in ends)
+        leading = tile.first_key + (tile.blocks - 1) * config.tile_n
+        upper, lower = (visibility.seen_by(row + down, tile.length) - leading for down in (0, 8))
         queries = _take_queries(config, storage, tile, index)
-        return cls(config, storage.sK, storage.sV, queries, (upper, lower))
+        mine = None if mLogSums is None else mLogSums[tile.batch, tile.part, None]
+        return cls(
+            config, storage.sK, storage.sV, queries, (upper, lower), row, -tile.first_key, mine
+        )
 
     def end(self, storage: Storage, tile: Tile) -> None:
         if not self.config.q_in_registers:
@@ -82,16 +98,37 @@ class Consumer:
 
     def convert(self, scores: cute.Tensor, weights: cute.Tensor) -> None:
         """Round to 16 bits. An accumulator's values already lie in the order of operand A's."""
-        # With `.to()` the compiler may put the conversions off until between the WGMMAs that read
-        # them, and `ptxas` then runs every WGMMA of the kernel alone.
-        pair = "f16x2" if weights.element_type is cutlass.Float16 else "bf16x2"
-        packed = cute.recast_tensor(weights, Int32)
-        for i in range(cute.size(packed)):
-            packed[i] = cute.arch.inline_ptx(
-                f"cvt.rn.{pair}.f32 {{$w0}}, {{$r0}}, {{$r1}};",
-                write_only_types=[Int32],
-                read_only_args=[scores[2 * i + 1], scores[2 * i]],
-            )
+        round_pairs(scores, weights)
+
+    @cute.jit
+    def mask_front(self, scores: cute.Tensor, blocks_left: Int32) -> None:
+        """For any block: if it is the final one and `ragged`, hide what lies before key 0."""
+        if cutlass.const_expr(self.config.ragged):  # noqa: SIM102 (one test is static)
+            if (blocks_left == 0) & (self.padding > 0):
+                softmax.mask_front(scores, (self.padding, self.padding))
+
+    @cute.jit
+    def keep(self, state: softmax.OnlineSoftmax) -> None:
+        """Store each row's log-sum-exp, for the backward pass or for merging splits."""
+        if cutlass.const_expr(self.mLogSums is not None):
+            values = state.log_sums()
+            for i in cutlass.range_constexpr(softmax.ROWS):
+                row = self.row + 8 * i
+                if (cute.arch.lane_idx() % 4 == 0) & (row < self.mLogSums.shape[0]):
+                    self.mLogSums[row] = values[i]
+
+
+def round_pairs(acc: cute.Tensor, operand: cute.Tensor) -> None:
+    # With `.to()` the compiler may put the conversions off until between the WGMMAs that read
+    # them, and `ptxas` then runs every WGMMA of the kernel alone.
+    pair = "f16x2" if operand.element_type is cutlass.Float16 else "bf16x2"
+    packed = cute.recast_tensor(operand, Int32)
+    for i in range(cute.size(packed)):
+        packed[i] = cute.arch.inline_ptx(
+            f"cvt.rn.{pair}.f32 {{$w0}}, {{$r0}}, {{$r1}};",
+            write_only_types=[Int32],
+            read_only_args=[acc[2 * i + 1], acc[2 * i]],
+        )
 
 
 @dataclass(frozen=True)

@@ -38,10 +38,11 @@ def attend(
     warpgroup.wait_group(0)
     k_ring.consumer_release(step)
     consumer.mask(scores)
+    consumer.mask_front(scores, blocks - 1)
     softmax.update(scores)
     consumer.convert(scores, weights)
 
-    for _ in cutlass.range(blocks - 1, unroll=1):
+    for block in cutlass.range(blocks - 1, unroll=1):
         # Our turn: queue both products, and hand the tensor cores on without waiting for either.
         k_ring.consumer_wait(step + 1)
         turns.wait()
@@ -53,6 +54,7 @@ def attend(
         # Groups finish in order, so the scores are ready while the output is still in flight.
         warpgroup.wait_group(1 if consumer.config.overlap else 0)
         k_ring.consumer_release(step + 1)
+        consumer.mask_front(scores, blocks - 2 - block)
         softmax.update(scores)
 
         # Until the output is done, its WGMMAs write `out` and read `weights`.
@@ -68,6 +70,7 @@ def attend(
     warpgroup.wait_group(0)
     v_ring.consumer_release(step)
     softmax.normalize(out)
+    consumer.keep(softmax)
     return out
 
 

@@ -78,16 +78,19 @@ class Loader:
     @cute.jit
     def load(self, storage: Storage, tile: Tile, step: Uint32) -> None:
         """Issue one tile's loads, in the order of their use: K runs a block ahead of V."""
-        last = tile.blocks - 1
         group = self.q.tensor.shape[2] // self.k.tensor.shape[2]  # Query heads for each key head.
-        shared = tile._replace(head=Int32(Uint32(tile.head) // Uint32(group)))
-        _load(self.k, storage.sK, storage.k_ring, step, shared, (last, 0))
-        _load(self.q, storage.sQ, storage.q_ring, tile.wave, tile, (tile.m, 0))
+        shared = Int32(Uint32(tile.head) // Uint32(group))
+        q = one_head(self.q, tile.batch, tile.head, (0, 0))
+        k = one_head(self.k, tile.batch, shared, (tile.first_key, 0))
+        v = one_head(self.v, tile.batch, shared, (0, tile.first_key))
+        last = tile.blocks - 1
+        _load(k, storage.sK, storage.k_ring, step, (last, 0))
+        _load(q, storage.sQ, storage.q_ring, tile.wave, (tile.m, 0))
         for block in cutlass.range(last, 0, -1, unroll=1):
-            _load(self.k, storage.sK, storage.k_ring, step + 1, shared, (block - 1, 0))
-            _load(self.v, storage.sV, storage.v_ring, step, shared, (0, block))
+            _load(k, storage.sK, storage.k_ring, step + 1, (block - 1, 0))
+            _load(v, storage.sV, storage.v_ring, step, (0, block))
             step += 1
-        _load(self.v, storage.sV, storage.v_ring, step, shared, (0, 0))
+        _load(v, storage.sV, storage.v_ring, step, (0, 0))
 
     def _ring(self, operand: TmaOperand, smem: SmemAllocator) -> TmaPipeline:
         stages = cute.size(operand.smem_layout, mode=[2])
@@ -99,17 +102,23 @@ def permute(tensor: cute.Tensor, *modes: int) -> cute.Tensor:
     return cute.make_tensor(tensor.iterator, cute.select(tensor.layout, list(modes)))
 
 
+def one_head(
+    operand: TmaOperand, batch: Int32, head: Int32, corner: tuple[Int32 | int, Int32 | int]
+) -> TmaOperand:
+    """A head's matrix, from `corner` on. What lies outside the whole of it arrives as zeros."""
+    matrix = operand.tensor[None, None, head, batch]
+    return replace(operand, tensor=cute.domain_offset(corner, matrix))
+
+
 def _load(
-    operand: TmaOperand,
+    matrix: TmaOperand,
     staged: cute.Tensor,
     ring: TmaPipeline,
     step: Uint32,
-    tile: Tile,
     place: tuple[Int32 | int, Int32 | int],
 ) -> None:
-    """Fill the ring's next stage with the box at `place` in the matrix of the tile's head."""
-    matrix = replace(operand, tensor=operand.tensor[None, None, tile.head, tile.batch])
+    """Fill the ring's next stage with the box at `place`."""
     destination, source = matrix.partition(staged, place[0], sharer=0)
     full = ring.producer_acquire(step)
     stage = destination[None, Int32(ring.stage(step))]
-    cute.copy(operand.atom, source[None, place[1]], stage, tma_bar_ptr=full)
+    cute.copy(matrix.atom, source[None, place[1]], stage, tma_bar_ptr=full)

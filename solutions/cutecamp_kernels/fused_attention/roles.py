@@ -29,15 +29,22 @@ def launch(
     mV: cute.Tensor,
     mO: cute.Tensor,
     stream: CUstream,
+    mLengths: cute.Tensor | None = None,
+    mLogSums: cute.Tensor | None = None,
 ) -> None:
-    """Launch the kernel whose consumers call `attend` for each tile."""
-    keys = mK.shape[2]
-    scheduler = TileScheduler.create(config, (*mQ.shape[:3], keys), sm_count())
+    """Launch the kernel whose consumers call `attend` for each tile.
+
+    If `config.ragged`, `mLengths` may give the keys of each batch entry, and `mO` may have several
+    heads for each of Q's. The keys are then split among them, for `merge` to put together.
+    """
+    splits = mO.shape[1] // mQ.shape[1] if config.ragged else 1
+    problem = (*mQ.shape[:3], mK.shape[2])
+    scheduler = TileScheduler.create(config, problem, sm_count(), mLengths, splits)
     loader = Loader.create(config, mQ, mK, mV)
     store = GemmConfig(config.tile_m, config.head_size, store_stages=config.head_size // 64)
     mma = output_mma(config, mV.element_type)
     epilogue = TmaStoreEpilogue.create(store, permute(mO, 2, 3, 1, 0), mma)
-    attention_kernel(attend, scheduler, loader, epilogue, Int32(keys)).launch(
+    attention_kernel(attend, scheduler, loader, epilogue, mLogSums).launch(
         grid=scheduler.grid(),
         block=(config.threads, 1, 1),
         min_blocks_per_mp=1,
@@ -51,7 +58,7 @@ def attention_kernel(
     scheduler: TileScheduler,
     loader: Loader,
     epilogue: TmaStoreEpilogue,
-    keys: Int32,
+    mLogSums: cute.Tensor | None,
 ) -> None:
     config = loader.config
     block = cute.arch.block_idx()[0]
@@ -75,7 +82,7 @@ def attention_kernel(
         turns = Turns(config, index)
         turns.open()
         while tile.valid:
-            consumer = Consumer.begin(config, storage, tile, index, keys)
+            consumer = Consumer.begin(config, storage, tile, index, scheduler.visibility, mLogSums)
             out = attend(consumer, storage.k_ring, storage.v_ring, turns, step, tile.blocks)
             consumer.end(storage, tile)
             _store(epilogue, sO, out, tile, index)
@@ -88,6 +95,6 @@ def _store(
     epilogue: TmaStoreEpilogue, sO: cute.Tensor, out: cute.Tensor, tile: Tile, index: Int32
 ) -> None:
     """To the GEMM's epilogue, one head's output is a matrix that is one tile wide."""
-    one_head = replace(epilogue, mD=epilogue.mD[None, None, tile.head, tile.batch])
+    one_head = replace(epilogue, mD=epilogue.mD[None, None, tile.part, tile.batch])
     zero = Int32(0)
     one_head.store(sO, out, Work(tile.valid, tile.m, zero, zero, zero, zero), index)

@@ -7,6 +7,7 @@ import cutlass.cute as cute
 from cutlass import Boolean, Constexpr, Int32
 
 from cutecamp_kernels.fused_attention.config import AttentionConfig
+from cutecamp_kernels.fused_attention.visibility import Visibility
 
 
 class Tile(NamedTuple):
@@ -20,6 +21,12 @@ class Tile(NamedTuple):
     """Blocks of keys that some query of the tile sees. At least 1."""
     wave: Int32
     """Tiles that this thread block has taken before."""
+    first_key: Int32
+    """Where the first of the blocks begins."""
+    length: Int32
+    """Keys of this batch entry."""
+    part: Int32
+    """The head of the output. If the keys are split, a head has one for each split."""
 
 
 @dataclass(frozen=True)
@@ -34,24 +41,31 @@ class TileScheduler:
     """
 
     config: Constexpr[AttentionConfig]
-    heads: Int32
+    visibility: Visibility
+    parts: Int32
+    """Heads of the output."""
+    splits: Int32
     all_heads: Int32
-    """Over the whole batch."""
+    """Of the output, over the whole batch."""
     tiles_m: Int32
-    key_blocks: Int32
     resident: Int32
     """Thread blocks launched."""
 
     @classmethod
     def create(
-        cls, config: AttentionConfig, problem: tuple[Int32, Int32, Int32, Int32], sm_count: int
+        cls,
+        config: AttentionConfig,
+        problem: tuple[Int32, Int32, Int32, Int32],
+        sm_count: int,
+        mLengths: cute.Tensor | None = None,
+        splits: Int32 | int = 1,
     ) -> "TileScheduler":
         """`problem` is (batch, heads, queries, keys)."""
         batch, heads, queries, keys = map(Int32, problem)
         tiles_m = Int32(cute.ceil_div(queries, config.tile_m))
-        key_blocks = Int32(cute.ceil_div(keys, config.tile_n))
-        resident = _smaller(batch * heads * tiles_m, sm_count)
-        return cls(config, heads, batch * heads, tiles_m, key_blocks, resident)
+        visibility, parts = Visibility(config.causal, queries, keys, mLengths), heads * splits
+        resident = _smaller(batch * parts * tiles_m, sm_count)
+        return cls(config, visibility, parts, Int32(splits), batch * parts, tiles_m, resident)
 
     def grid(self) -> tuple[Int32, int, int]:
         return self.resident, 1, 1
@@ -70,17 +84,29 @@ class TileScheduler:
         index = _smaller(position, count - 1)
         if config.causal:
             m, head = self._by_length(index)
-            blocks = _smaller(m * config.tile_m // config.tile_n + 1, self.key_blocks)
         else:
             m, head = index % self.tiles_m, index // self.tiles_m
-            blocks = self.key_blocks
+        batch, part = head // self.parts, head % self.parts
+        length = self.visibility.length(batch)
+        end = self.visibility.seen_by((m + 1) * config.tile_m - 1, length)
+        head, first_key, blocks = part, Int32(0), Int32(cute.ceil_div(end, config.tile_n))
+        if config.ragged:
+            head, (first_key, blocks) = part // self.splits, self._split(end, part % self.splits)
         valid = Boolean(position < count)
-        return Tile(valid, m, head % self.heads, head // self.heads, blocks, wave)
+        return Tile(valid, m, head, batch, blocks, wave, first_key, length, part)
+
+    def _split(self, end: Int32, split: Int32) -> tuple[Int32, Int32]:
+        """The first key and the blocks of one split. With no key left it has a block of padding."""
+        tile_n = self.config.tile_n
+        each = Int32(cute.ceil_div(end, self.splits * tile_n))
+        end = _larger(end - split * each * tile_n, 0)
+        blocks = _larger(_smaller(cute.ceil_div(end, tile_n), each), 1)
+        return end - blocks * tile_n, blocks
 
     def _by_length(self, index: Int32) -> tuple[Int32, Int32]:
         # A group has heads for about two waves. With one wave, the sorting and the dealing would
         # turn together, and the same blocks would draw the long tiles every time.
-        size = Int32(cute.math.max((2 * self.resident + self.tiles_m // 2) // self.tiles_m, 1))
+        size = _larger((2 * self.resident + self.tiles_m // 2) // self.tiles_m, 1)
         group, within = index // (size * self.tiles_m), index % (size * self.tiles_m)
         heads = _smaller(self.all_heads - group * size, size)
         groups_left = (self.all_heads + size - 1) // size - group
@@ -89,6 +115,10 @@ class TileScheduler:
 
 def _mirror(index: Int32, count: Int32, when_odd: Int32) -> Int32:
     return index + when_odd % 2 * (count - 1 - 2 * index)
+
+
+def _larger(a: Int32, b: Int32 | int) -> Int32:
+    return Int32(cute.math.max(Int32(a), Int32(b)))
 
 
 def _smaller(a: Int32, b: Int32 | int) -> Int32:

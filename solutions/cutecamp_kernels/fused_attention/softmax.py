@@ -13,6 +13,7 @@ from cutecamp_kernels.fused_attention.config import AttentionConfig
 ROWS = 2
 """Rows of an accumulator in which one thread has values."""
 _LOWEST = -3e38  # Finite, so that no difference of maxima is ∞ − ∞.
+_TINY = 2.0**-100
 _HEADROOM = 8.0  # A stale maximum may let a weight grow to 2⁸, which FP16 holds with ease.
 _HUGE = 2.0**16  # Up to here, FP32 rounds an offset by at most 2⁻⁹.
 
@@ -23,6 +24,11 @@ def by_row(acc: cute.Tensor) -> cute.Tensor:
     return cute.make_tensor(acc.iterator, layout)
 
 
+def column_of(i: int) -> int:
+    """Where a row's value `i` lies, for the first of the row's four threads."""
+    return i // 2 * 8 + i % 2
+
+
 @cute.jit
 def mask(scores: cute.Tensor, visible: tuple[Int32, Int32]) -> None:
     """Keep the first `visible[row]` columns of each of this thread's rows, and hide the rest."""
@@ -30,7 +36,17 @@ def mask(scores: cute.Tensor, visible: tuple[Int32, Int32]) -> None:
     for row in cutlass.range_constexpr(ROWS):
         limit = visible[row] - cute.arch.lane_idx() % 4 * 2
         for i in cutlass.range_constexpr(cute.size(rows, mode=[1])):
-            rows[row, i] = rows[row, i] if i // 2 * 8 + i % 2 < limit else -Float32.inf
+            rows[row, i] = rows[row, i] if column_of(i) < limit else -Float32.inf
+
+
+@cute.jit
+def mask_front(scores: cute.Tensor, hidden: tuple[Int32, Int32]) -> None:
+    """Hide the first `hidden[row]` columns of each of this thread's rows."""
+    rows = by_row(scores)
+    for row in cutlass.range_constexpr(ROWS):
+        limit = hidden[row] - cute.arch.lane_idx() % 4 * 2
+        for i in cutlass.range_constexpr(cute.size(rows, mode=[1])):
+            rows[row, i] = -Float32.inf if column_of(i) < limit else rows[row, i]
 
 
 @dataclass(frozen=True)
@@ -82,7 +98,7 @@ class OnlineSoftmax:
             self.total[row] += _fold(_add, rows, row)
         # At head size 64 the product is too short to hide all this, and the early wait is faster.
         if cutlass.const_expr(self.config.head_size == 128):
-            _finish_here(self.total[0] + self.total[1])
+            finish_here(self.total[0] + self.total[1])
 
     @cute.jit
     def rescale(self, out: cute.Tensor) -> None:
@@ -91,9 +107,17 @@ class OnlineSoftmax:
             _scale_rows(out, self.factor)
 
     def normalize(self, out: cute.Tensor) -> None:
-        """Divide each row by the sum of its weights."""
+        """Divide each row by the sum of its weights. A row that saw no key stays 0."""
         totals = [_across_row(_add, self.total[row]) for row in range(ROWS)]
-        _scale_rows(out, [cute.arch.rcp_approx(total) for total in totals])
+        _scale_rows(out, [cute.arch.rcp_approx(cute.arch.fmax(total, _TINY)) for total in totals])
+
+    def log_sums(self) -> list[Float32]:
+        """Each row's log of the sum of exp(scaled score): −∞ if it saw no key."""
+        totals = [_across_row(_add, self.total[row]) for row in range(ROWS)]
+        return [
+            (self.maximum[row] * self.scale + cute.math.log2(total, fastmath=True)) * math.log(2)
+            for row, total in enumerate(totals)
+        ]
 
     def _in_any_row(self, upper: Boolean, lower: Boolean) -> Boolean:
         """Whether to do work that only some rows need. The whole warp takes one branch."""
@@ -124,7 +148,7 @@ class OnlineSoftmax:
 Combine = Callable[[Float32, Float32], Float32]
 
 
-def _finish_here(total: Float32) -> None:
+def finish_here(total: Float32) -> None:
     """Keep the caller's next wait behind the arithmetic that `total` depends on.
 
     To `ptxas` a wait for a WGMMA is unrelated to the exponentials, and it moves the wait ahead of

@@ -1,0 +1,80 @@
+"""Which keys a thread block owns, and which queries it meets."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cutlass.cute as cute
+from cutlass import Constexpr, Int32
+
+from cutecamp_kernels.fused_attention.visibility import Visibility
+
+KEYS = 128
+"""Of one thread block: 64 for each of its two consumers."""
+PIECE = 64
+"""Each consumer works out a square of dQ this large at every step."""
+
+
+@dataclass(frozen=True)
+class BackwardConfig:
+    head_size: int
+    scale: float
+    stages: int = 2
+    staged: bool = True
+    pin: bool = True
+    late: bool = False
+
+    @property
+    def queries(self) -> int:
+        """Of one step: as many as give each consumer one piece of dQ."""
+        return 2 * PIECE * PIECE // self.head_size
+
+
+class Work(NamedTuple):
+    """`KEYS` keys of one head, and the queries of every head that shares them."""
+
+    batch: Int32
+    key_head: Int32
+    first_key: Int32
+    """Blocks are counted back from the last key, so the first may begin before key 0."""
+    length: Int32
+    """Keys of this batch entry."""
+    blocks: Int32
+    """Of each head's queries, the last so many blocks see one of these keys."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """One thread block for each block of keys. Under a causal mask the first keys are the most
+    work, so a few heads at a time hand theirs out first keys first."""
+
+    config: Constexpr[BackwardConfig]
+    visibility: Visibility
+    key_heads: Int32
+    group: Int32
+    """Heads of queries for each head of keys."""
+    all_heads: Int32
+    """Of keys, over the whole batch."""
+    together: Int32
+    first_block: Int32
+    key_blocks: Int32
+    """This launch takes so many blocks of each head's keys, from `first_block` on."""
+
+    @property
+    def query_blocks(self) -> Int32:
+        return Int32(cute.ceil_div(self.visibility.queries, self.config.queries))
+
+    def work(self, index: Int32) -> Work:
+        section, within = _divide(index, self.together * self.key_blocks)
+        heads = Int32(cute.math.min(self.together, self.all_heads - section * self.together))
+        block, head = _divide(within, heads)
+        batch, key_head = _divide(section * self.together + head, self.key_heads)
+        length = self.visibility.length(batch)
+        first_key = (self.first_block + block) * KEYS - (-length & (KEYS - 1))
+        first_query = self.visibility.first_query(first_key, length)
+        blocks = self.query_blocks - first_query // self.config.queries
+        blocks = Int32(cute.math.max(blocks, 0)) * Int32(first_key < length)
+        return Work(batch, key_head, first_key, length, blocks)
+
+
+def _divide(a: Int32, b: Int32) -> tuple[Int32, Int32]:
+    return a // b, a % b

@@ -1,0 +1,47 @@
+"""Putting together the outputs of splits of the keys, each weighted by its share of the softmax."""
+
+import cutlass
+import cutlass.cute as cute
+from cuda.bindings.driver import CUstream
+from cutlass import Float32
+
+_THREADS = 128
+"""One for each column."""
+
+
+@cute.jit
+def merge(
+    mParts: cute.Tensor,  # (batch, heads × splits, queries, head size)
+    mPartSums: cute.Tensor,  # (batch, heads × splits, queries): each split's log-sum-exp
+    mO: cute.Tensor,  # (batch, heads, queries, head size)
+    mLogSums: cute.Tensor | None,  # (batch, heads, queries)
+    stream: CUstream,
+) -> None:
+    batch, heads, queries, _ = mO.shape
+    _merge_kernel(mParts, mPartSums, mO, mLogSums).launch(
+        grid=(queries, heads, batch), block=(_THREADS, 1, 1), stream=stream
+    )
+
+
+@cute.kernel
+def _merge_kernel(
+    mParts: cute.Tensor, mPartSums: cute.Tensor, mO: cute.Tensor, mLogSums: cute.Tensor | None
+) -> None:
+    """The online softmax once more, with a split for a key and its log-sum-exp for the score."""
+    query, head, batch = cute.arch.block_idx()
+    column, splits = cute.arch.thread_idx()[0], mParts.shape[1] // mO.shape[1]
+    if column < mO.shape[3]:
+        largest, total, out = Float32(-3e38), Float32(0.0), Float32(0.0)
+        for split in cutlass.range(splits, unroll=8):
+            part = head * splits + split
+            log_sum = mPartSums[batch, part, query]
+            new = cute.arch.fmax(largest, log_sum)
+            shrink = cute.math.exp(largest - new, fastmath=True)
+            weight = cute.math.exp(log_sum - new, fastmath=True)
+            out = out * shrink + mParts[batch, part, query, column] * weight
+            largest, total = new, total * shrink + weight
+        # The total is at least 1, unless the query saw no key.
+        mO[batch, head, query, column] = (out / cute.arch.fmax(total, 1.0)).to(mO.element_type)
+        if cutlass.const_expr(mLogSums is not None):  # noqa: SIM102 (one test is static)
+            if column == 0:
+                mLogSums[batch, head, query] = largest + cute.math.log(total, fastmath=True)
