@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from cutecamp_kernels import evt
-from cutecamp_kernels.evt.frontend import describe
+from cutecamp_kernels.evt.operands import describe
 from cutecamp_kernels.evt.node import deduce
 from cutecamp_tools.figures.style import GREY, ORANGE, PALE, SKY, YELLOW, canvas
 

@@ -20,7 +20,7 @@ def needs_dispatcher(tensors: Sequence[torch.Tensor]) -> bool:
     """Is something tracing or transforming the call, or is a tensor more than its memory?"""
     return (
         torch.compiler.is_compiling()
-        or torch.jit.is_tracing()
+        or torch._C._is_tracing()  # `torch.jit.trace`.
         or torch._C._len_torch_dispatch_stack() > 0  # A mode, such as a FLOP counter.
         or torch._C._are_functorch_transforms_active()  # `vmap`, or another of `torch.func`.
         or forward_ad._current_level >= 0  # A tensor may have a tangent.

@@ -59,6 +59,18 @@ def require_gpu(operator: str, x: torch.Tensor, hopper: bool) -> int:
     return device
 
 
+def require_apart(name: str, written: torch.Tensor, **read: torch.Tensor) -> None:
+    """Blocks run in no order, so what one writes must be nothing that another reads or writes."""
+    reach = 1
+    for stride, size in sorted(zip(written.stride(), written.shape, strict=True)):
+        if size > 1 and stride < reach and written.numel():
+            raise ValueError(f"{name} is written, so its rows must not overlap each other")
+        reach += (size - 1) * stride
+    for other, tensor in read.items():
+        if overlap(written, tensor):
+            raise ValueError(f"{name} is written, so it must not overlap {other}")
+
+
 def overlap(a: torch.Tensor, b: torch.Tensor) -> bool:
     """Whether two tensors share a byte. Slices that only interleave do not."""
     first, second = a.untyped_storage(), b.untyped_storage()

@@ -2,6 +2,8 @@
 
 import torch
 
+from cutecamp_kernels import _operands
+
 _ALIGNMENT = 16
 
 
@@ -9,6 +11,8 @@ def check_operands(
     a: torch.Tensor, b: torch.Tensor, c: torch.Tensor, d: torch.Tensor, sizes: torch.Tensor
 ) -> None:
     """Raise a `ValueError` that names the first rule broken."""
+    for name, x in {"a": a, "b": b, "c": c, "d": d, "sizes": sizes}.items():
+        _operands.require_memory(name, x)
     shapes = [tuple(x.shape) for x in (a, b, c, d, sizes)]
     if [len(shape) for shape in shapes] != [2, 3, 2, 2, 1] or shapes[1:] != [
         (len(sizes), b.shape[1], a.shape[1]),
@@ -33,3 +37,5 @@ def check_operands(
         starts = (x.data_ptr(), *(stride * x.itemsize for stride in x.stride()[:-1]))
         if any(start % _ALIGNMENT for start in starts):
             raise ValueError(f"each row of {name} must start at a multiple of {_ALIGNMENT} bytes")
+    in_place = (c.data_ptr(), c.stride()) == (d.data_ptr(), d.stride())
+    _operands.require_apart("d", d, a=a, b=b, sizes=sizes, **({} if in_place else {"c": c}))

@@ -4,6 +4,8 @@ import torch
 import triton
 import triton.language as tl
 
+_MAX_STRIDE = 2**31 // 32  # The kernel steps along K by `BLOCK_K` strides, in 32 bits.
+
 BLOCK_M, BLOCK_N, BLOCK_K = tl.constexpr(64), tl.constexpr(64), tl.constexpr(32)
 """Not tuned: these fit any card, and compile quickly."""
 
@@ -48,6 +50,7 @@ def product_kernel(
 
 def product(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
     """a·bᵀ as a new row-major tensor. `a` is (M, K) and `b` is (N, K), both FP16."""
+    a, b = a.resolve_neg(), b.resolve_neg()
     check_operands(a, b)
     (m, k), n = a.shape, b.shape[0]
     out = a.new_empty(m, n)
@@ -66,3 +69,7 @@ def check_operands(a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor | None =
     tensors = (a, b) if bias is None else (a, b, bias)
     if any(x.dtype != torch.float16 or x.device != a.device for x in tensors):
         raise ValueError("the operands must all be float16, and on one device")
+    if any(x.is_neg() for x in tensors):
+        raise ValueError("a kernel can't see that a view is negated: use `resolve_neg()`")
+    if a.stride(1) >= _MAX_STRIDE or b.stride(1) >= _MAX_STRIDE:
+        raise ValueError(f"the stride along K must be less than {_MAX_STRIDE}")

@@ -13,8 +13,9 @@ from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing._internal.two_tensor import TwoTensor
 
-from cutecamp_kernels import evt
+from cutecamp_kernels import evt, triton_strided
 from cutecamp_kernels.evt import AccFetch, AuxLoad, AuxStore, Compute, Tree, captured, frontend
+from cutecamp_kernels.hopper.batch_rules import can_implement
 
 ACC = AccFetch()
 STORE = Tree(AuxStore("x"), ACC)
@@ -83,6 +84,16 @@ def test_what_a_bare_launch_would_get_wrong_is_refused(ones):
         make_fx(lambda x: evt.gemm(ACC, x, a, ones(8, 8)))(a)
     with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="tangent"):
         evt.gemm(ACC, forward_ad.make_dual(a, a), a, ones(8, 8))
+
+
+def test_the_labs_rules_refuse_the_same_hazards():
+    a, b, out = torch.ones(3, 1, 8, 8).half()
+    with pytest.raises(ValueError, match="out is written, so it must not overlap b"):
+        can_implement(a, b, out[0, :1], b)
+    with pytest.raises(ValueError, match="a is a negated"):
+        can_implement(torch._neg_view(a), b, a[0, :1], out)
+    with pytest.raises(ValueError, match="negated"):
+        triton_strided.check_operands(a[0], torch._neg_view(b[0]))
 
 
 FACTOR = 1.0

@@ -68,6 +68,10 @@ def half(*shape):
         ({"d": half(8, 5).T}, "contiguous"),
         ({"a": half(5, 20)[:, :16]}, "row of a"),
         ({"b": half(2, 8, 24)[..., 4:20]}, "row of b"),
+        ({"c": torch._neg_view(half(5, 8))}, "c is a negated"),
+        ({"d": half(8).expand(5, 8)}, "rows must not overlap"),
+        ({"a": (room := half(6, 16))[:5], "d": room[1:, :8]}, "must not overlap a"),
+        ({"c": room[:5, :8], "d": room[1:, :8]}, "must not overlap c"),
     ],
 )
 def test_bad_operands_are_refused(change, rule):

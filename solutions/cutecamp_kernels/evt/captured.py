@@ -27,12 +27,18 @@ _SMALL = 4096
 
 def snapshot(tree: Node) -> tuple[Hashable, ...]:
     """Equal for two calls if nothing that the tree can read has changed between them."""
-    if not (roots := list(_own_parts(tree))):
+    if not (roots := _roots(tree, id(tree))):
         return ()
     reader = _Reader()
     for root in roots:
         reader.read(root)
     return reader.finish()
+
+
+@lru_cache(maxsize=1024)
+def _roots(tree: Node, identity: int) -> tuple[Any, ...]:
+    """Equal trees may hold different objects, so each tree has its own entry."""
+    return tuple(_own_parts(tree))
 
 
 def _own_parts(node: Node) -> Iterator[Any]:

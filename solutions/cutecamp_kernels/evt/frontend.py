@@ -1,28 +1,40 @@
 """`gemm`: a tree behind PyTorch's tensors. It checks, compiles once and launches."""
 
 import warnings
-from collections.abc import Hashable, Mapping
-from functools import cache, lru_cache
-from numbers import Real
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal
 
 import torch
-from cutlass import Float32
 
 from cutecamp_kernels import _operands
 from cutecamp_kernels._compiling import capability, once
-from cutecamp_kernels._dispatch import has_tangent
+from cutecamp_kernels._dispatch import needs_dispatcher
 from cutecamp_kernels._quick import QuickEntry
-from cutecamp_kernels.evt import ampere, captured, hopper, host
+from cutecamp_kernels.evt import ampere, captured, hopper, host, operands
 from cutecamp_kernels.evt.node import Node, check, require_node
-from cutecamp_kernels.evt.signature import FP8, TYPES, Given, Use
-from cutecamp_kernels.launch import ELEMENT_TYPES, CompiledEntry, TensorType
+from cutecamp_kernels.evt.signature import Use
+from cutecamp_kernels.launch import CompiledEntry, TensorType
 
 Target = Literal["host", "ampere", "hopper"]
 
-_OUT = Use("MN", written=True)
+_PRODUCT = TensorType(torch.float32, 2, 1, 4)
 _MANY_VARIANTS = 16
-_tensor_type = cache(TensorType)
+_MOST_PLANS = 4096
+
+
+@dataclass
+class _Plan:
+    """What follows from the operands' shapes, strides and types. Checking them takes time."""
+
+    uses: tuple[Use | None, ...]
+    types: tuple[TensorType | type, ...]
+    written: list[int]
+    kernel: CompiledEntry | QuickEntry | None = None
+
+
+_plans: dict[Hashable, _Plan] = {}
 
 
 def gemm(
@@ -49,7 +61,7 @@ def gemm(
     """
     if torch.compiler.is_compiling():
         return torch.compiler.disable(gemm)(tree, a, b, out, **arguments)  # type: ignore[no-any-return]
-    run(_target(a, b, out), tree, a, b, out, arguments)
+    run(_target(a), tree, a, b, out, arguments)
 
 
 def run(
@@ -62,31 +74,50 @@ def run(
 ) -> None:
     """`gemm` on a chosen kernel. Hopper can run Ampere's too."""
     require_node(tree)
-    (m, k), n = a.shape, b.shape[0]
-    names = tuple(sorted(arguments))
-    given: Any = tuple((name, describe(name, arguments[name])) for name in names)
-    variant = _variant(tree)
-    uses = _checked(tree, variant, (m, n), given, target == "hopper")
-    a, b = _readable("a", a), _readable("b", b)
+    names, variant = tuple(sorted(arguments)), _variant(tree)
+    labels = ("a", "b", "out", *names)
+    given = values = [a, b, out, *map(arguments.__getitem__, names)]
+    if needs_dispatcher([x for x in given if isinstance(x, torch.Tensor)]):
+        _refuse_tracers()
+        values = list(map(operands.readable, labels, given))
+    key = (target, tree, variant, names, *map(operands.facts, values))
+    if (plan := _plans.get(key)) is None:
+        if len(_plans) >= _MOST_PLANS:
+            _plans.clear()
+        plan = _plans[key] = _plan(target, tree, labels, values)
+    for position in plan.written:
+        operands.require_writable(position, labels, given, plan.uses)
+    if out.numel() == 0:
+        return
+
+    types = plan.types
+    if target == "host":
+        product = (a.detach().double() @ b.detach().double().T).float().contiguous()
+        values, types = [product, *values[2:]], (_PRODUCT, *types[2:])
+    elif a.numel() == 0:
+        values = [a.new_zeros(len(a), 8), b.new_zeros(len(b), 8), *values[2:]]
+    plan.kernel = plan.kernel or _compiled(target, a.device, tree, variant, names, types)
+    plan.kernel(*map(operands.as_passed, values, types))
+    torch.autograd.graph.increment_version([given[position] for position in plan.written])
+
+
+def _plan(target: Target, tree: Node, labels: Sequence[str], values: Sequence[Any]) -> _Plan:
+    a, b, out, *rest = values
+    operands.require_product(a, b, out)
     modes = _operands.contiguous_mode("a", a), _operands.contiguous_mode("b", b)
     if target == "ampere" and modes != (1, 1):
         raise ValueError("on a GPU other than Hopper, a and b must be contiguous along K")
-    operands = [("out", out, _OUT), *((name, arguments[name], uses[name]) for name in names)]
-    device = a.device
-    types, values = zip(*(_passed(*operand, target, device) for operand in operands), strict=True)
-    written = _written(a, b, operands)
-    if m == 0 or n == 0:
-        return
-    if target == "host":
-        product = (a.detach().double() @ b.detach().double().T).float().contiguous()
-        types, values = (_tensor_type(torch.float32, 2, 1, 4), *types), (product, *values)
-    else:
-        if k == 0:
-            a, b, modes = a.new_zeros(m, 8), b.new_zeros(n, 8), (1, 1)
-        types = (*(_tensor_type(a.dtype, 2, i, _operands.TMA_ALIGNMENT) for i in modes), *types)
-        values = (_operands.for_tma(a, modes[0]), _operands.for_tma(b, modes[1]), *values)
-    _compiled(target, device, tree, variant, names, types)(*values)
-    torch.autograd.graph.increment_version(written)
+    names, fp8 = labels[3:], target == "hopper"
+    given = dict(zip(names, map(operands.describe, names, rest), strict=True))
+    found = check(tree, (len(a), len(b)), given, fp8)
+    uses = Use("MN", written=True), *(found[name] for name in names)
+    types: list[TensorType | type] = [
+        TensorType(a.dtype, 2, mode, _operands.TMA_ALIGNMENT) for mode in modes
+    ]
+    for name, value, use in zip(labels[2:], values[2:], uses, strict=True):
+        types.append(operands.type_of(name, value, use, a.device, fp8))
+    written = [position for position, use in enumerate(uses, operands.OUT) if use.written]
+    return _Plan((None, None, *uses), tuple(types), written)
 
 
 def _variant(tree: Node) -> int:
@@ -98,15 +129,6 @@ def _variant(tree: Node) -> int:
 @cache
 def _variants(tree: Node) -> dict[Hashable, int]:
     return {}
-
-
-def describe(name: str, value: Any) -> Given:
-    """What a tree is checked against."""
-    if isinstance(value, Real):
-        return Given(Float32, None)
-    if not isinstance(value, torch.Tensor) or value.layout != torch.strided:
-        raise ValueError(f"`{name}` must be a dense torch.Tensor or a number")
-    return Given(ELEMENT_TYPES.get(value.dtype, value.dtype), tuple(value.shape))
 
 
 def entry(target: Target, tree: Node, names: tuple[str, ...]) -> Any:
@@ -135,7 +157,7 @@ def _compiled(
         warnings.warn(
             f"{tree} is compiled again and again, because a Python value that it reads keeps "
             "changing. Pass the value as an argument, through a `ScalarBroadcast`.",
-            stacklevel=4,
+            stacklevel=2,
         )
     kernel = compile_tree(entry(target, tree, names), types, device)
     # What tracing itself changed, such as a list that a node logs to, calls for no other kernel.
@@ -152,32 +174,8 @@ def compile_tree(
     return QuickEntry(function, types, device.index)
 
 
-@lru_cache(maxsize=1024)
-def _checked(
-    tree: Node,
-    variant: int,
-    problem: tuple[int, int],
-    given: tuple[tuple[str, Given], ...],
-    fp8: bool,
-) -> dict[str, Use]:
-    return check(tree, problem, dict(given), fp8)
-
-
-def _target(a: torch.Tensor, b: torch.Tensor, out: torch.Tensor) -> Target:
-    _operands.require_dense(a=a, b=b, out=out)
-    _operands.require_types("a and b", a, b)
-    if torch.jit.is_tracing() or torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY):
-        raise ValueError("a tracer can't see `evt.gemm`'s launch. Call it from a custom operator")
-    matrices = a.ndim == b.ndim == 2
-    if not matrices or a.shape[1] != b.shape[1] or out.shape != (a.shape[0], b.shape[0]):
-        shapes = ", ".join(str(tuple(x.shape)) for x in (a, b, out))
-        raise ValueError(f"a, b and out must be (M, K), (N, K) and (M, N), not {shapes}")
-    _operands.require_sizes(a.shape[0], *b.shape)
-    if ELEMENT_TYPES.get(out.dtype) not in TYPES:
-        raise ValueError(f"out must be FP32, FP16, BF16 or FP8, not {out.dtype}")
-    if b.device != a.device or a.device.type not in ("cpu", "cuda"):
-        raise ValueError(f"a and b must share a GPU or the CPU, not {a.device} and {b.device}")
-    if not a.is_cuda:
+def _target(a: torch.Tensor) -> Target:
+    if not (isinstance(a, torch.Tensor) and a.is_cuda):
         return "host"
     major, minor = capability(a.get_device())
     if major < 8:
@@ -185,69 +183,6 @@ def _target(a: torch.Tensor, b: torch.Tensor, out: torch.Tensor) -> Target:
     return "hopper" if (major, minor) == (9, 0) else "ampere"
 
 
-def _passed(
-    name: str, value: Any, use: Use, target: Target, device: torch.device
-) -> tuple[TensorType | type, Any]:
-    """The type that an argument is compiled for, and the argument as the kernel takes it."""
-    if not isinstance(value, torch.Tensor):
-        return float, float(value)
-    if value.device != device:
-        raise ValueError(f"`{name}` must be on {device}, not on {value.device}")
-    value = _writable(name, value) if use.written else _readable(name, value)
-    if ELEMENT_TYPES[value.dtype] in FP8 and target != "hopper":
-        raise ValueError(f"`{name}` is FP8, which needs a Hopper GPU")
-    wide = min(8 * value.itemsize, _operands.TMA_ALIGNMENT)
-    aligned = value.data_ptr() % wide == 0
-    if use.extent != "MN":
-        if not value.is_contiguous():
-            raise ValueError(f"`{name}` must be contiguous, not of stride {value.stride()}")
-        alignment = wide if aligned and use == ("N", False) else value.itemsize
-        return _tensor_type(value.dtype, 1, 0, alignment), value.view(-1)
-    filled = value.numel() > 0
-    value = _operands.for_tma(value, 1) if filled and value.stride(1) == 1 else value
-    pitch, step = value.stride()
-    if filled and not (aligned and step == 1 and pitch * value.itemsize % wide == 0):
-        raise ValueError(f"`{name}` must be row-major, with every row aligned to {wide} bytes")
-    if filled and use.written and pitch < value.shape[1]:
-        raise ValueError(f"`{name}` is written, so its rows must not overlap")
-    return _tensor_type(value.dtype, 2, 1, wide), value
-
-
-def _readable(name: str, x: torch.Tensor) -> torch.Tensor:
-    if has_tangent(x):
-        raise NotImplementedError(f"`{name}` has a tangent, but `evt.gemm` has no gradient")
-    x = x.resolve_neg() if x.is_neg() else x
-    _operands.require_memory(f"`{name}`", x)
-    return x
-
-
-def _writable(name: str, x: torch.Tensor) -> torch.Tensor:
-    _operands.require_memory(f"`{name}`", x)
-    if x.requires_grad and torch.is_grad_enabled():
-        raise ValueError(
-            f"`{name}` is written, but requires a gradient, which `evt.gemm` does not record"
-        )
-    return _readable(name, x)
-
-
-def _written(
-    a: torch.Tensor, b: torch.Tensor, operands: list[tuple[str, Any, Use]]
-) -> list[torch.Tensor]:
-    """The tensors that are written. None may overlap another, but `out` may be a loaded matrix."""
-    tensors = [operand for operand in operands if isinstance(operand[1], torch.Tensor)]
-    others = [("a", a, None), ("b", b, None), *tensors]
-    for position, (name, x, use) in enumerate(tensors, 2):
-        for index, (other, y, other_use) in enumerate(others if use.written else ()):
-            if index == position or not _operands.overlap(x, y):
-                continue
-            if not (use is _OUT and other_use == ("MN", False) and _coincide(x, y)):
-                raise ValueError(
-                    f"`{name}` is written, so it must not overlap `{other}`. Only `out` may be, "
-                    "element for element, a matrix that the tree loads"
-                )
-    return [x for _, x, use in tensors if use.written]
-
-
-def _coincide(x: torch.Tensor, y: torch.Tensor) -> bool:
-    same_rows = len(x) == 1 or x.stride(0) == y.stride(0)
-    return same_rows and (x.data_ptr(), x.itemsize) == (y.data_ptr(), y.itemsize)
+def _refuse_tracers() -> None:
+    if torch.jit.is_tracing() or torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY):
+        raise ValueError("a tracer can't see `evt.gemm`'s launch. Call it from a custom operator")

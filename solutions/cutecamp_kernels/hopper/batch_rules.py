@@ -14,9 +14,11 @@ def can_implement(a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor, out: tor
     `a` is (L, M, K), `b` is (L, N, K), `bias` is (L, N) and `out` is (L, M, N), with no size of 0.
     All are FP16 or all BF16, on one GPU of compute capability 9.0. N and K are multiples of 8. The
     last dimension is contiguous; addresses and the other strides are multiples of 16 bytes.
+    `out` overlaps nothing.
     """
     tensors = {"a": a, "b": b, "bias": bias, "out": out}
-    _operands.require_dense(**tensors)
+    for name, tensor in tensors.items():
+        _operands.require_memory(name, tensor)
     for name in ("b", "bias", "out"):
         _operands.require_types(f"a and {name}", a, tensors[name])
     _require_shapes(a, b, bias, out)
@@ -29,6 +31,7 @@ def can_implement(a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor, out: tor
             )
         if tensor.data_ptr() % _operands.TMA_ALIGNMENT:
             raise ValueError(f"{name} must start at an address aligned to 16 bytes")
+    _operands.require_apart("out", out, a=a, b=b, bias=bias)
     if not a.is_cuda or any(tensor.device != a.device for tensor in tensors.values()):
         raise ValueError("a, b, bias and out must be on the same CUDA device")
     if (capability := torch.cuda.get_device_capability(a.device)) != (9, 0):

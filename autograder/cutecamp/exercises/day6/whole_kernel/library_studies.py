@@ -10,6 +10,7 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from cutecamp.errors import Failure
+from cutecamp.exercises.day6.whole_kernel import operator_studies
 from cutecamp.worker.tasks.timer import median_seconds
 from cutecamp_kernels import attention, linear
 
@@ -36,9 +37,10 @@ def compare() -> dict[str, Any]:
     }
     workspace = max(map(_extra_bytes, calls.values()))
     calls["torch.nn.functional.linear"] = partial(torch.nn.functional.linear, *calls["linear"].args)
+    timed = {**calls, **operator_studies.host_calls()}
     return {
-        "races": races,
-        "host_us": {name: _host_seconds(call) * 1e6 for name, call in calls.items()},
+        "races": [*races, *operator_studies.races()],
+        "host_us": {name: _host_seconds(call) * 1e6 for name, call in timed.items()},
         "workspace_mib": workspace / 2**20,
     }
 
