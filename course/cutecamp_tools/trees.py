@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from cutecamp_kernels import evt
-from cutecamp_kernels.evt.operands import describe
 from cutecamp_kernels.evt.node import deduce
+from cutecamp_kernels.evt.operands import describe
 from cutecamp_tools.figures.style import GREY, ORANGE, PALE, SKY, YELLOW, canvas
 
 _STORES = (evt.AuxStore, evt.RowReduction, evt.ColReduction, evt.ScalarReduction)
