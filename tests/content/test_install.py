@@ -159,6 +159,8 @@ def test_the_wheel_ships_the_content_and_no_litter(installed):
         Path("course/day99/new.ipynb"),
         *(path.relative_to(ROOT) for path in originals),
     }
+    assert (installed / "share/jupyter/labextensions/cutecamp/static/extension.js").is_file()
+    assert (installed / "etc/ipython/startup/50-cutecamp.py").is_file()
     assert (installed / "cutecamp_tools/gpu_record.json").is_file()
     assert {"plain.cu", "hopper.cuh"} <= {p.name for p in installed.glob("cutecamp_kernels/cpp/*")}
     assert not [path for path in installed.rglob("*") if re.search("checkpoint|\\.pyc$", path.name)]

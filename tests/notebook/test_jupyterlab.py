@@ -14,7 +14,7 @@ from contextlib import suppress
 import pytest
 import variants
 
-from cutecamp.core import catalog
+from cutecamp.core import catalog, content
 from cutecamp.core.answer import reference_text
 from cutecamp.storage.workspace import START_PAGE
 
@@ -26,7 +26,7 @@ BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 NOTEBOOK = "window.jupyterapp?.shell.currentWidget"
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def chromium():
     program = next(filter(None, map(shutil.which, BROWSERS)), None)
     if program is None:
@@ -35,7 +35,7 @@ def chromium():
     return program
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def page(chromium, address):
     """Closed before the server stops, so that it does not reconnect to kernels as they end."""
     from playwright.sync_api import sync_playwright
@@ -45,23 +45,29 @@ def page(chromium, address):
         page = browser.new_page(viewport={"width": 1400, "height": 1000})
         page.set_default_timeout(PATIENCE_SECONDS * 1000)
         page.goto(address)
+        wait_for_notebook(page, START_PAGE)
         yield page
         browser.close()
 
 
-@pytest.fixture
-def address(tmp_path):
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("home")
+
+
+@pytest.fixture(scope="module")
+def address(home):
     """Runs `cutecamp lab` in a new home folder. Gives the page that it would open a browser on."""
-    opened, browser, log = tmp_path / "opened", tmp_path / "browser", tmp_path / "jupyter.log"
+    opened, browser, log = home / "opened", home / "browser", home / "jupyter.log"
     browser.write_text(f'#!/bin/sh\necho "$1" > "{opened}.new" && mv "{opened}.new" "{opened}"\n')
     browser.chmod(0o755)
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("JUPYTER", "XDG_"))}
-    environment |= {"HOME": str(tmp_path), "BROWSER": str(browser), "CUDA_VISIBLE_DEVICES": ""}
+    environment |= {"HOME": str(home), "BROWSER": str(browser), "CUDA_VISIBLE_DEVICES": ""}
     command = [sys.executable, "-m", "cutecamp", "lab", "--LabApp.expose_app_in_browser=True"]
     with log.open("w") as output:
         server = subprocess.Popen(
             command,
-            cwd=tmp_path,
+            cwd=home,
             env=environment,
             stdin=subprocess.DEVNULL,
             stdout=output,
@@ -135,7 +141,8 @@ def check(page, answer=None):
     return card
 
 
-def test_a_learner_fails_a_check_and_then_passes_it(page, tmp_path):
+def test_a_learner_fails_a_check_and_then_passes_it(page, home, tmp_path):
+    page.evaluate("path => void jupyterapp.commands.execute('docmanager:open', {path})", START_PAGE)
     wait_for_notebook(page, START_PAGE)
     page.screenshot(path=tmp_path / "1-start.png")
 
@@ -166,7 +173,7 @@ def test_a_learner_fails_a_check_and_then_passes_it(page, tmp_path):
 
     with page.expect_response(lambda r: r.request.method == "PUT" and LAB in r.url):
         page.keyboard.press("Control+s")
-    saved = tmp_path / "cutecamp-workspace" / LAB
+    saved = home / "cutecamp-workspace" / LAB
     command = ["check", saved, "--exercise", EXERCISE.id, "--pending", "--json"]
     result = subprocess.run(
         [sys.executable, "-m", "cutecamp", *command],
@@ -186,7 +193,7 @@ class Lab:
 
     def __init__(self, page, home):
         self.page, self.home, self.file = page, home, home / "cutecamp-workspace" / self.PATH
-        wait_for_notebook(page, START_PAGE)
+        shutil.copy(content.ROOT / self.PATH, self.file)
         self.command("docmanager:open", path=self.PATH)
         wait_for_notebook(page, self.PATH)
 
@@ -235,8 +242,21 @@ class Lab:
         return done.stdout + done.stderr
 
 
-def test_a_check_grades_what_is_on_screen(page, tmp_path):
-    lab, passed = Lab(page, tmp_path), "passed: 2 of 2"
+@pytest.fixture
+def lab(page, home):
+    yield Lab(page, home)
+    page.evaluate(
+        f"""async () => {{
+            const panel = {NOTEBOOK};
+            await panel.context.save();
+            await panel.sessionContext.shutdown();
+            panel.dispose();
+        }}"""
+    )
+
+
+def test_a_check_grades_what_is_on_screen(page, lab):
+    passed = "passed: 2 of 2"
     lab.answer(lab.MAGIC + lab.RIGHT)
     card = lab.run(lab.CHECK)
     assert passed in card and "as you last ran it" not in card
@@ -267,8 +287,7 @@ def test_a_check_grades_what_is_on_screen(page, tmp_path):
     assert "  0 of " in lab.run("%progress").splitlines()[1]
 
 
-def test_a_check_that_is_stopped_says_so(page, tmp_path):
-    lab = Lab(page, tmp_path)
+def test_a_check_that_is_stopped_says_so(page, lab):
     lab.answer(f"{lab.MAGIC}def flatten(*_):\n    while True:\n        pass\noffset = flatten")
     cell = lab.start_check()
     lab.command("notebook:interrupt-kernel")
@@ -283,8 +302,7 @@ def test_a_check_that_is_stopped_says_so(page, tmp_path):
     assert not cell.locator("progress").count()
 
 
-def test_an_open_lab_follows_a_reset_and_a_renewal(page, tmp_path):
-    lab = Lab(page, tmp_path)
+def test_an_open_lab_follows_a_reset_and_a_renewal(page, lab, tmp_path):
     (starter,) = (text for text in lab.texts() if text.startswith(lab.MAGIC))
     lab.answer(f"{lab.MAGIC}saved = 1")
     assert f"!cutecamp reset {lab.ID}" in lab.run(lab.CHECK)

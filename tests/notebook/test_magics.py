@@ -71,6 +71,11 @@ def test_a_new_kernel_says_what_to_run_and_shows_what_it_graded(kernel):
     moved = kernel.run("from cutecamp_tools.bank_figures import draw_access")
     assert "`draw_access` is now in `cutecamp_tools.figures.day1.bank_figures`" in moved
 
+    assert "run that cell first" in kernel.run(f"{ANSWER}{RIGHT}\noffset = shared(offset)")
+    assert "If `shared` is defined in a `%%helpers` cell" in kernel.run(CHECK)
+    kernel.run("%%helpers\ndef shared(function):\n    return function")
+    assert "passed: 2 of 2" in kernel.run(CHECK)
+
     kernel.run(f"{ANSWER}x = 1")
     card = kernel.run(CHECK)
     assert "failed: 0 of 2" in card and f"cutecamp reset {ID}" in card
@@ -79,3 +84,14 @@ def test_a_new_kernel_says_what_to_run_and_shows_what_it_graded(kernel):
     card = kernel.run(CHECK, interrupt_at="correct:")
     assert card.endswith("the check stopped, with no verdict. You interrupted it.")
     assert kernel.status == "error"  # So that the cells queued after it don't run.
+
+
+def test_an_unwritable_store_and_a_damaged_lab_are_told_in_a_sentence(kernel, workspace):
+    kernel.run(f"{ANSWER}{RIGHT}")
+    workspace.store.folder.write_text("a file, so that no folder can be made")
+    card = kernel.run(CHECK)
+    assert "passed: 2 of 2" in card and "not saved" in card
+    (workspace.root / "cut.ipynb").write_text('{"cells": [')
+    report = kernel.run("%progress")
+    assert "cut.ipynb is not a notebook" in report and "Day 0" in report
+    assert "TRACEBACK" not in card + report + kernel.run("%ladder")

@@ -1,6 +1,7 @@
 """`cutecamp check`: grade notebooks, folders of them, or a Python file."""
 
 import json
+import signal
 import sys
 import tokenize
 from collections.abc import Iterator
@@ -43,6 +44,9 @@ def run(paths: list[Path], options: Options) -> int:
                 results += _grade_file(path, only, options)
             except InputError as error:
                 errors.append(str(error))
+            except KeyboardInterrupt:
+                print("Stopped. The check that was running has no verdict.", file=sys.stderr)
+                return 128 + signal.SIGINT
         if len(results) + len(errors) == known:
             errors.append(
                 f"{given} holds no answer to {f'`{only.id}`' if only else 'any exercise'}."

@@ -6,7 +6,7 @@ from itertools import groupby
 from pathlib import Path
 
 from cutecamp.core import catalog, content, grading
-from cutecamp.core.results import Result, Verdict
+from cutecamp.core.results import OUTDATED, Result, Verdict
 from cutecamp.errors import InputError
 from cutecamp.gpu.machine import this_machine
 from cutecamp.notebook import cells
@@ -27,6 +27,9 @@ def report(workspace: Workspace, on_screen: Mapping[Path, cells.Submission] | No
         if elsewhere := _points(verdicts) - here:
             line += f"; {elsewhere} more not measured on this machine"
         print(line)
+    for result in results:
+        if reason := next(filter(_is_outdated, result.verdicts), None):
+            print(f"`{result.exercise.id}`: {reason.message}")
     print(f"\nNext: {_next_step(results)}")
 
 
@@ -54,6 +57,10 @@ def _measurable(verdict: Verdict) -> bool:
     return this_machine().can_run(verdict.check.needs) or verdict.status in ("passed", "failed")
 
 
+def _is_outdated(verdict: Verdict) -> bool:
+    return verdict.status == "not_measured" and verdict.message.startswith(OUTDATED)
+
+
 def _points(verdicts: Iterable[Verdict]) -> int:
     return sum(verdict.check.points for verdict in verdicts)
 
@@ -66,7 +73,7 @@ def _next_step(results: list[Result]) -> str:
             return f"`{exercise.id}` in exercises/{lab}. Its lesson is course/{lab}."
         if result.status == "failed":
             return f"mend `{exercise.id}` in exercises/{lab}."
-        if any(v.status == "not_measured" and _measurable(v) for v in result.verdicts):
+        if any(grading.is_pending(v, this_machine().can_run) for v in result.verdicts):
             return f"check `{exercise.id}` in exercises/{lab}."
     if any(result.unmeasured_points for result in results):
         return (

@@ -1,5 +1,8 @@
 """A word under a cell's error, where its cause is a restart or an upgrade and not the code."""
 
+from collections.abc import Sequence
+
+from cutecamp.core.answer import Source
 from cutecamp.notebook import cells, moved, names
 from cutecamp.notebook.screen import Screen
 
@@ -19,3 +22,16 @@ def after(text: str, error: BaseException | None, screen: Screen) -> list[str]:
                     "started. Choose Run ▸ Run All Above Selected Cell."
                 ]
     return []
+
+
+def unrun_helpers(sources: Sequence[Source], screen: Screen) -> str:
+    """Where the screen is unknown, a helpers cell counts only once it has run in this kernel."""
+    found = names.of("\n".join(source.text for source in sources))
+    if screen.is_known or found is None or "*" in found.imported:
+        return ""
+    if not (missing := found.read - found.bound - names.BUILT_IN):
+        return ""
+    return (
+        f"If `{min(missing)}` is defined in a `%%helpers` cell, run that cell first: it has not "
+        "run since the kernel started."
+    )

@@ -219,10 +219,12 @@ class CourseMagics(Magics):
             progress=card.progress,
             pool=_autograding_pool() if mode == "autograde" else forks.SHARED,
         )
-        if workspace and result.status in ("failed", "not_attempted"):
-            notes = [result.note, starters.advice(exercise, answer)]
-            return replace(result, note="\n".join(filter(None, notes)))
-        return result
+        notes = [result.note]
+        if result.status == "failed" and not mode:
+            notes.append(hints.unrun_helpers(answer.sources, self.screen))
+        if result.status in ("failed", "not_attempted") and workspace:
+            notes.append(starters.advice(exercise, answer))
+        return replace(result, note="\n".join(filter(None, notes)))
 
     def _absent(self, exercise: Exercise) -> Result:
         message, note = f"Run the cell that begins `%%answer {exercise.id}` first.", ""
@@ -255,7 +257,7 @@ class CourseMagics(Magics):
         """Run the last source in the notebook too, once a worker has survived it."""
         _, error = running.attempt(sources, runtime, this_machine().gpu, interactive=False)
         if error:
-            print(error, file=sys.stderr)
+            print(f"{error}\n{hints.unrun_helpers(sources, self.screen)}".strip(), file=sys.stderr)
             return
         *earlier, last = (source.text for source in sources)
         for text in [*(text for text in earlier if text not in self._defined), last]:
