@@ -54,7 +54,7 @@ class TensorType:
 
     def pointer(self, address: int) -> cute.Pointer:
         element = ELEMENT_TYPES[self.dtype]
-        return make_ptr(element, address, cute.AddressSpace.gmem, assumed_align=self.alignment)
+        return make_ptr(element, address, cutlass.AddressSpace.gmem, assumed_align=self.alignment)
 
     def tensor(
         self, pointer: cute.Pointer, shape: tuple[Int32, ...], strides: tuple[Int64, ...]

@@ -1,5 +1,6 @@
 """Lab 7.4's library: it agrees with the DSL's own layouts, and refuses what it can't do."""
 
+import cutlass
 import cutlass.cute as cute
 import cutlass.utils.hopper_helpers as sm90
 import numpy as np
@@ -26,7 +27,9 @@ def trace(function):
 
 
 def shared(shape, dtype=Float16):
-    return SharedTile.at(cute.make_ptr(dtype, 0, cute.AddressSpace.smem, assumed_align=1024), shape)
+    return SharedTile.at(
+        cute.make_ptr(dtype, 0, cutlass.AddressSpace.smem, assumed_align=1024), shape
+    )
 
 
 def registers(columns):

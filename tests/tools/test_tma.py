@@ -29,7 +29,7 @@ def traced(function):
 
 
 def describe(gmem, tile, itemsize=2, swizzle=0):
-    pointer = cute.make_ptr(TYPES[itemsize], 0, cute.AddressSpace.gmem, assumed_align=16)
+    pointer = cute.make_ptr(TYPES[itemsize], 0, cutlass.AddressSpace.gmem, assumed_align=16)
     tensor = cute.make_tensor(pointer, cute.make_layout(gmem[0], stride=gmem[1]))
     mode = cute.make_swizzle(tma.SWIZZLES.index(swizzle), 4, 3)
     smem = cute.make_composed_layout(mode, 0, cute.make_layout(tile[0], stride=tile[1]))

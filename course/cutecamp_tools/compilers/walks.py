@@ -56,4 +56,4 @@ def _write(out: cute.Tensor, row: Int32 | int, values: tuple[Any, ...]) -> None:
 
 
 def _pointer(address: int) -> cute.Pointer:
-    return make_ptr(cutlass.Int32, address, cute.AddressSpace.generic, assumed_align=4)
+    return make_ptr(cutlass.Int32, address, cutlass.AddressSpace.generic, assumed_align=4)

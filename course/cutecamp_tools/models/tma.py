@@ -64,7 +64,7 @@ def describe(tensor: Any, smem_layout: Any) -> Descriptor:
         tuple(map(cutlass.Int64, shape)),
         stride=tuple(1 if step == 1 else cutlass.Int64(step) for step in stride),
     )
-    pointer = cute.make_ptr(tensor.element_type, 0, cute.AddressSpace.gmem, assumed_align=CHUNK)
+    pointer = cute.make_ptr(tensor.element_type, 0, cutlass.AddressSpace.gmem, assumed_align=CHUNK)
     atom, _ = cpasync.make_tiled_tma_atom(
         cpasync.CopyBulkTensorTileG2SOp(),
         cute.make_tensor(pointer, hidden),

@@ -45,7 +45,7 @@ def stack_kernel(
     # This block's 128 bytes of global memory: the fences take `slot`, and a copy takes `in_slot`.
     pointer_to = TensorMapManager(TensorMapUpdateMode.SMEM, MAP_BYTES).get_tensormap_ptr
     slot = pointer_to(mMaps[block, None].iterator)
-    in_slot = pointer_to(slot, cute.AddressSpace.generic)
+    in_slot = pointer_to(slot, cutlass.AddressSpace.generic)
 
     alone, whole = cute.make_layout(1), cute.group_modes(sTile, 0, 2)
     gAny = cute.group_modes(cute.local_tile(mAny, TILE, (None, None)), 0, 2)

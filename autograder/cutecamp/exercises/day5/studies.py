@@ -67,7 +67,7 @@ def _with_stamps(stages: int, address: int) -> CompiledEntry:
     def stamp(event: cutlass.Constexpr[str], step: Int32) -> None:
         m, n, _ = cute.arch.block_idx()
         thread = 0 if cutlass.const_expr(event == "issued") else 128
-        pointer = cute.make_ptr(Int32, address, cute.AddressSpace.gmem, assumed_align=4)
+        pointer = cute.make_ptr(Int32, address, cutlass.AddressSpace.gmem, assumed_align=4)
         clocks = cute.make_tensor(pointer, cute.make_layout((TRACED_STEPS, len(EVENTS))))
         if (m == TRACED_TILE[0]) & (n == TRACED_TILE[1]) & (cute.arch.thread_idx()[0] == thread):
             clocks[step, EVENTS.index(event)] = cute.arch.clock()

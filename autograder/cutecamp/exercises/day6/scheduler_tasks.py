@@ -97,4 +97,4 @@ def _partition(method: str, arity: int) -> Any:
 
 
 def _pointer(array: np.ndarray) -> cute.Pointer:
-    return make_ptr(cutlass.Int32, array.ctypes.data, cute.AddressSpace.generic, assumed_align=4)
+    return make_ptr(cutlass.Int32, array.ctypes.data, cutlass.AddressSpace.generic, assumed_align=4)

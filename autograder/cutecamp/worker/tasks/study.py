@@ -16,8 +16,8 @@ def prepare(task: str) -> None:
     sys.path.append(str(content.ROOT / "solutions"))
     try:
         pkgutil.resolve_name(task)
-    except ModuleNotFoundError as error:
-        if error.name != "answers":
+    except ImportError as error:
+        if not (error.name or "").startswith(("answers", "cutecamp_kernels")):
             raise
         raise Failure("it runs reference answers, which a cohort's build leaves out.") from None
     job.compile_off_gpu()  # The study may have imported the other compiler.

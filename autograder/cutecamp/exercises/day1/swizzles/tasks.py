@@ -31,7 +31,7 @@ def _place(index: Any, side: int) -> list[int]:
 
 
 def _pointer(address: int) -> cute.Pointer:
-    return make_ptr(cutlass.Int32, address, cute.AddressSpace.generic, assumed_align=4)
+    return make_ptr(cutlass.Int32, address, cutlass.AddressSpace.generic, assumed_align=4)
 
 
 @cache

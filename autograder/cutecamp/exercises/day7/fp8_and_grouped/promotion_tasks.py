@@ -66,7 +66,7 @@ def _one_tile(*arguments: Any) -> None:
 
     nothing = mock.Mock(return_value=None)
     dtype = cutlass.Float8E4M3FN
-    memory = cute.make_ptr(dtype, 0, cute.AddressSpace.smem, assumed_align=1024)
+    memory = cute.make_ptr(dtype, 0, cutlass.AddressSpace.smem, assumed_align=1024)
     matrix = cute.make_tensor(memory, cute.make_ordered_layout((256, 256), (1, 0)))
     with ExitStack() as stack:
         for owner, name, stand_in in (

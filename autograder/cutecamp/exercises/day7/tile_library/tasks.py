@@ -160,5 +160,5 @@ def _aligned(shape: int | tuple[int, ...], dtype: str) -> Array:
 
 
 def _pointer(array: Array, element: Any = Float32) -> cute.Pointer:
-    space = cute.AddressSpace.generic
+    space = cutlass.AddressSpace.generic
     return make_ptr(element, array.ctypes.data, space, assumed_align=SWIZZLE_ALIGNMENT)
