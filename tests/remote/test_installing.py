@@ -51,6 +51,7 @@ def test_an_installed_copy_with_no_answers_installs_itself_in_turn(tmp_path):
         zipped.extractall(tmp_path / "site", [n for n in zipped.namelist() if "/answers/" not in n])
     (rules := tmp_path / "site/cutecamp/content/syllabus").mkdir()
     (rules / "settings.toml").write_text("version = 1")
+    (rules.parent / "calibration.json").write_text('{"version": 1, "cards": {}}')
     code = """
 from cutecamp.remote import install, link, route
 install.install(via := route.Route(via="env -u PYTHONPATH"))
@@ -61,7 +62,8 @@ print(opened.python)
     said = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
     there = Path(said.splitlines()[-1]).with_name("code")
     assert there.is_relative_to(os.environ["XDG_DATA_HOME"])
-    assert [path.name for path in (there / "cutecamp/content").iterdir()] == ["syllabus"]
+    shipped = {path.name for path in (there / "cutecamp/content").iterdir()}
+    assert shipped == {"syllabus", "calibration.json"}
 
 
 @pytest.mark.slow
@@ -84,11 +86,15 @@ def test_missing_packages_are_announced_and_a_failed_install_resumes(tmp_path, m
 
 
 @pytest.mark.slow
-def test_a_second_install_changes_nothing(capsys):
+def test_a_second_install_changes_nothing_unless_the_first_was_damaged(tmp_path, capsys):
     install.install(HERE)
     assert "nothing more" in capsys.readouterr().out
     install.install(HERE)
     assert "already installed" in capsys.readouterr().out
+    [module] = tmp_path.glob("data/cutecamp/hosted/*/code/cutecamp/cli.py")
+    module.unlink()
+    install.install(HERE)
+    assert module.exists()
 
 
 @pytest.mark.parametrize(

@@ -16,9 +16,11 @@ import shlex
 import shutil
 import subprocess
 import sys
+import time
 import zipfile
 from pathlib import Path
 
+_REPORT_SECONDS = 20
 _HAS_PACKAGES = """
 import sys
 from importlib.metadata import version
@@ -53,7 +55,8 @@ def _install(
     pythons: list[str],
 ) -> None:
     folder = home / digest
-    if _succeeds(folder / "python", "-c", _HAS_PACKAGES, *requirements):
+    is_whole = f"from cutecamp.remote import package; assert package.digest() == {digest!r}"
+    if _succeeds(folder / "python", "-P", "-c", _HAS_PACKAGES + is_whole, *requirements):
         _say(f"This version is already installed, in {folder}.")
         return
     key = hashlib.sha256(repr((requirements, constraints)).encode()).hexdigest()[:12]
@@ -105,7 +108,19 @@ def _make_environment(
 
 def _run(*command: str) -> None:
     environment = os.environ | {"PYTHONUNBUFFERED": "1"}
-    if subprocess.run(command, stdin=subprocess.DEVNULL, env=environment).returncode:
+    began, process = (
+        time.monotonic(),
+        subprocess.Popen(command, stdin=subprocess.DEVNULL, env=environment),
+    )
+    try:
+        while process.poll() is None:
+            try:
+                process.wait(_REPORT_SECONDS)
+            except subprocess.TimeoutExpired:  # pip unpacks for minutes without a word.
+                _say(f"Still installing, after {time.monotonic() - began:.0f} s.")
+    finally:
+        process.kill()  # If the laptop has gone, `_say` has failed.
+    if process.returncode:
         sys.exit("The packages were not installed; the lines above say why.")
 
 

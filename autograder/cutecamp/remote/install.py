@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
+import tomllib
 from importlib import metadata, resources
 
 from cutecamp.core import content
@@ -75,7 +76,11 @@ def install(route: Route) -> None:
 
 def requirements() -> list[str]:
     """cutecamp's dependencies, less those that only the laptop has a use for."""
-    declared = metadata.requires("cutecamp") or []
+    if content.IN_CHECKOUT:  # Its metadata is as old as the last `make setup`.
+        settings = tomllib.loads((content.ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+        declared = settings["project"]["dependencies"]
+    else:
+        declared = metadata.requires("cutecamp") or []
     return [line for line in declared if "extra ==" not in line and not _LAPTOP_ONLY.match(line)]
 
 

@@ -1,4 +1,4 @@
-"""This very version of cutecamp, as a host needs it: the code, the syllabus and no notebooks.
+"""This very version of cutecamp, as a host needs it: code, syllabus and marks, no notebooks.
 
 A checkout, an installed wheel and a cohort's handout all give it in the same form. Both ends of a
 link compare its digest, since a version's number says nothing of edits or of a syllabus.
@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cutecamp.core import content, syllabus
+from cutecamp.gpu import calibration
 from cutecamp.worker import sandbox
 
 _CONTENT = "cutecamp/content"
@@ -45,6 +46,7 @@ def _members() -> dict[str, Path]:
     members.update(_files(content.ROOT / "solutions/answers", f"{_CONTENT}/solutions/answers"))
     for pattern in ("*.py", syllabus.SETTINGS):
         members |= {f"{_CONTENT}/syllabus/{p.name}": p for p in syllabus.location().glob(pattern)}
+    members |= {f"{_CONTENT}/{p.name}": p for p in content.ROOT.glob(calibration.NAME)}
     return members
 
 

@@ -8,7 +8,6 @@ import os
 from pathlib import Path
 
 from cutecamp.errors import InputError
-from cutecamp.gpu import calibration
 from cutecamp.remote.route import Route
 from cutecamp.storage import files
 from cutecamp.storage.workspace import Workspace
@@ -67,7 +66,9 @@ def _file(workspace: Workspace) -> Path:
 
 
 def _own_list() -> Path:
-    return calibration.path().with_name("hosts.json")
+    import platformdirs  # Only a workspace that names a host comes this far.
+
+    return platformdirs.user_data_path("cutecamp") / "hosts.json"
 
 
 def _connected() -> dict[str, object]:
