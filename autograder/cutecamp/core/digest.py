@@ -163,6 +163,8 @@ def _spelling(module: Module, definition: ast.AST) -> _Spelling:
             return f"[{','.join(spell(item, local) for item in node if _counts(item))}]"
         if not isinstance(node, ast.AST):
             return ascii(node)
+        if isinstance(node, ast.AnnAssign) and node.value:
+            node = ast.Assign([node.target], node.value)
         if parts := symbols.chain(node):
             return ".".join(parts) if parts[0] in local else refer(parts)
         inner = local | symbols.local_names(node) if isinstance(node, symbols.Function) else local

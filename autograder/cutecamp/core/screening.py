@@ -71,27 +71,27 @@ class _Rules:
         module = symbols.ours(origin.module)
         if not (module and _covering([origin.module], [LIBRARY])):
             return None
-        is_named = origin.rest and not origin.rest[0].startswith("__")
-        if is_named and not {origin.rest[0], "__getattr__"} & module.definitions.keys():
-            return None  # There is no such name, as Python will say.
         shown = dotted.removesuffix("".join(f".{part}" for part in origin.rest[1:]))
         if self._listed is None:
-            operators = {*module_names(LIBRARY)} - {"attention"}
+            operators = {*_exports(LIBRARY)} - {"attention"}
             finished = _with_origins(f"{LIBRARY}.{name}" for name in (*FINISHED, *operators))
             return shown if _covering([dotted, str(origin)], finished) else None
         listed = _with_origins(f"{LIBRARY}.{name}" for name in (*ALWAYS, *self._listed))
-        if origin.rest and _is_constant(origin.rest[0], module):
+        name = "".join(origin.rest[:1])
+        if _covering([str(origin)], listed) or _is_constant(name, module):
             return None
-        holds_some = not origin.rest and _covering(listed, [origin.module])
-        return None if holds_some or _covering([str(origin)], listed) else shown
+        # A module that holds an open part can be named, and Python reports a misspelling in it.
+        defined = name.startswith("__") or {name, "__getattr__"} & module.definitions.keys()
+        return None if _covering(listed, [origin.module]) and not (name and defined) else shown
 
 
 def _is_constant(name: str, module: symbols.Module) -> bool:
     nodes = [node for statement in module.definitions.get(name, ()) for node in ast.walk(statement)]
-    return name.isupper() and not any(isinstance(node, ast.Call | ast.Lambda) for node in nodes)
+    computed = any(isinstance(node, ast.Call | ast.Lambda) for node in nodes)
+    return name.isupper() and bool(nodes) and not computed
 
 
-def module_names(name: str) -> list[str]:
+def _exports(name: str) -> list[str]:
     """The `__all__` of one of the course's modules."""
     module = symbols.ours(name)
     statements = module.definitions.get("__all__", ()) if module else ()

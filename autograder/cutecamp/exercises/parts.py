@@ -47,4 +47,9 @@ _EVT_KERNELS = ("evt.hopper", "evt.ampere", "evt.host", "evt.device", "evt.in_pl
 
 def evt(*, but: str = "") -> tuple[str, ...]:
     """The tree's nodes and the kernels that take a tree, less the module that is to be written."""
-    return (*(f"evt.{module}" for module in _EVT if module != but), *_EVT_KERNELS, *SMALL)
+    return (
+        *(f"evt.{module}" for module in _EVT if module != but),
+        *_EVT_KERNELS,
+        *HOPPER,
+        "hopper.plug_in",
+    )
