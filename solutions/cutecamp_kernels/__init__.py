@@ -11,5 +11,7 @@ if find_spec("cutecamp_kernels._cross_entropy"):
     from cutecamp_kernels._cross_entropy import cross_entropy
 if find_spec("cutecamp_kernels._rms_norm"):
     from cutecamp_kernels._rms_norm import rms_norm
+if find_spec("cutecamp_kernels._swiglu"):
+    from cutecamp_kernels._swiglu import swiglu
 
-__all__ = ["attention", "cross_entropy", "linear", "rms_norm"]
+__all__ = ["attention", "cross_entropy", "linear", "rms_norm", "swiglu"]

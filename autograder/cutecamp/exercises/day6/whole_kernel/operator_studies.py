@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from cutecamp.errors import Failure
 from cutecamp.worker.tasks.timer import median_seconds
-from cutecamp_kernels import cross_entropy, evt, linear, rms_norm
+from cutecamp_kernels import cross_entropy, evt, linear, rms_norm, swiglu
 
 Make = Callable[[], Sequence[torch.Tensor]]
 
@@ -22,6 +22,7 @@ def races() -> Iterator[dict[str, Any]]:
     for shape in ((16384, 4096), (8192, 16384)):
         yield from _rms_norm(*shape)
     yield from _cross_entropy(8192, 128256)
+    yield _swiglu(8192, 14336, 4096)
     yield _step("SiLU training step, 8192×14336×4096", 8192, 14336, 4096, "silu")
     yield _step("training step, 8192×50257×768", 8192, 50257, 768, None)
 
@@ -87,13 +88,24 @@ def _beside_a_copy(
         yield {"work": f"{name}, {shape}", "baseline": _COPY, "ratio": ratio}
 
 
+def _swiglu(m: int, n: int, k: int) -> dict[str, Any]:
+    def eager(x: torch.Tensor, gate: torch.Tensor, up: torch.Tensor) -> list[torch.Tensor]:
+        return [functional.silu(functional.linear(x, gate)) * functional.linear(x, up)]
+
+    make = partial(_random, (m, k), (n, k), (n, k))
+    return _beside_eager(f"swiglu, {m}×{n}×{k}", lambda *t: [swiglu(*t)], eager, make)
+
+
 def _step(work: str, m: int, n: int, k: int, activation: str | None) -> dict[str, Any]:
     def eager(x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
         z = functional.linear(x, weight)
         return functional.silu(z) if activation else z
 
     ours, theirs = (partial(_results, f) for f in (partial(linear, activation=activation), eager))
-    make = partial(_random, (m, k), (n, k), (m, n))
+    return _beside_eager(work, ours, theirs, partial(_random, (m, k), (n, k), (m, n)))
+
+
+def _beside_eager(work: str, ours: Any, theirs: Any, make: Make) -> dict[str, Any]:
     operands = make()
     _require_near(work, ours(*operands), theirs(*operands))
     seconds = median_seconds({"ours": ours, "theirs": theirs}, make)
