@@ -26,6 +26,8 @@ _JUDGES = re.compile(
     r"cutecamp\.(checks|exercises|rehearsal|worker\.tasks)\b.*|cutecamp_tools\.(?!figures|record).*"
 )
 """The modules that decide verdicts. The rest only run checks, draw, or are the kernel library."""
+_KERNEL_TASKS = "cutecamp.worker.tasks.kernels"
+"""These import their language's module by a computed name."""
 _SYLLABUS = "<run_path>"
 """The module of whatever an instructor's file defines."""
 _WORDING = {"about", "advice", "hint", "suspect", "shown_as", "rung", "baseline_name"}
@@ -48,6 +50,8 @@ def of_check(exercise: Exercise, check: Check) -> str:
         if (definition := reached.pop()) not in code:
             code[definition], more = _spelling(*definition)
             reached += more
+            if definition[0] is symbols.ours(_KERNEL_TASKS):
+                reached += _follow(f"cutecamp.worker.tasks.{exercise.language}_entry")[1]
     return hashlib.sha256("\n".join([data, *sorted(set(code.values()))]).encode()).hexdigest()[:16]
 
 

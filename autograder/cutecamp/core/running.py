@@ -1,6 +1,7 @@
 """Running one check: which inputs it draws, and what becomes of a fault of the machine."""
 
 import hashlib
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,6 +16,8 @@ from cutecamp.worker.forks import Pool
 
 SEEDS = 10**12
 """So many that nobody can search for an answer that is fitted to its own inputs."""
+_ON_ANY_INPUT = re.compile(r"^(Name|Import|ModuleNotFound|NotImplemented)Error\b", re.MULTILINE)
+_CASE_COUNT = re.compile(r"\bof \d+")
 
 
 def own_seed(exercise: Exercise, answer: Answer) -> int:
@@ -41,9 +44,8 @@ class Runner:
             if isinstance(outcome, MachineFault) and first.if_repeated and outcome.if_repeated:
                 outcome = Failure(outcome.if_repeated)
         if isinstance(outcome, Failure):
-            advice = self._advice(drawn) if seed is None else ""
-            if advice and not self._inputs_matter(check, attempt, drawn, str(outcome)):
-                advice = ""
+            is_named = seed is None and self._inputs_matter(check, attempt, drawn, str(outcome))
+            advice = self._advice(drawn) if is_named else ""
             verdict = Verdict(check, "failed", f"{outcome}{advice}", picture=outcome.picture)
         else:
             verdict = Verdict(
@@ -77,7 +79,7 @@ class Runner:
     def _inputs_matter(self, check: Check, attempt: Attempt, seed: int, message: str) -> bool:
         """Whether another seed would have given another message."""
         unused = np.random.default_rng(seed).bit_generator.state == attempt.rng.bit_generator.state
-        if check.kind != "correct" or unused or attempt.stopped:
+        if check.kind != "correct" or unused or attempt.stopped or _ON_ANY_INPUT.search(message):
             return False
         own, other = (
             check.labels(np.random.default_rng(x), attempt.gpu is not None)
@@ -85,7 +87,8 @@ class Runner:
         )
         if own:
             return any(label in message for label in own[1:] if label not in other)
-        return str(self._try(check, seed + 1, attempt.ran_right)[1]) != message
+        again = str(self._try(check, seed + 1, attempt.ran_right)[1])
+        return _CASE_COUNT.sub("", again) != _CASE_COUNT.sub("", message)
 
     def _advice(self, seed: int) -> str:
         return (
