@@ -98,18 +98,22 @@ class TensorType:
 class CompiledEntry:
     """`entry(*arguments, stream)`, compiled. Each type is a `TensorType`, `int` or `float`.
 
+    A type of None is for an argument that is always None.
     It is compiled for the current GPU, unless `CUTE_DSL_ARCH` or `options` names an architecture.
     """
 
     def __init__(
-        self, entry: Callable[..., None], types: Sequence[TensorType | type], options: str = ""
+        self,
+        entry: Callable[..., None],
+        types: Sequence[TensorType | type | None],
+        options: str = "",
     ) -> None:
         self._types = tuple(types)
         self._device: torch.device | None = None
         blanks = tuple(
             _pack(kind, 0, (1,) * kind.rank, (1,) * kind.rank)
             if isinstance(kind, TensorType)
-            else _scalar(kind, 0)
+            else kind and _scalar(kind, 0)
             for kind in self._types
         )
 
@@ -163,10 +167,14 @@ def _require_device(devices: set[torch.device], wanted: torch.device, reason: st
         raise ValueError(f"the entry {reason}, so its tensors must be on {wanted}, not on {found}")
 
 
-def _checked(name: str, kind: TensorType | type, value: Any) -> Any:
+def _checked(name: str, kind: TensorType | type | None, value: Any) -> Any:
     if isinstance(kind, TensorType):
         strides = kind.strides_of(name, value)
         return _pack(kind, value.data_ptr(), value.shape, strides)
+    if kind is None:
+        if value is not None:
+            raise ValueError(f"{name} must be None, as it was compiled")
+        return None
     if kind is int and not (isinstance(value, Integral) and int(value) in _INT32):
         raise ValueError(f"{name} must be an integer that fits 32 bits, not {value!r}")
     if not isinstance(value, Real):
@@ -184,7 +192,7 @@ def _scalar(kind: type, value: Any) -> cutlass.Numeric:
     return Int32(int(value)) if kind is int else cutlass.Float32(float(value))
 
 
-def _unpack(types: Sequence[TensorType | type], packed: Sequence[Any]) -> list[Any]:
+def _unpack(types: Sequence[TensorType | type | None], packed: Sequence[Any]) -> list[Any]:
     return [
         kind.tensor(*value) if isinstance(kind, TensorType) else value
         for kind, value in zip(types, packed, strict=True)

@@ -8,13 +8,20 @@ from cutecamp_kernels.evt.loads import (
     AccFetch,
     AuxLoad,
     ColBroadcast,
+    Coordinate,
     RowBroadcast,
     ScalarBroadcast,
     SrcFetch,
 )
 from cutecamp_kernels.evt.node import Node
 from cutecamp_kernels.evt.signature import Signature
-from cutecamp_kernels.evt.stores import AuxStore, ColReduction, RowReduction, ScalarReduction
+from cutecamp_kernels.evt.stores import (
+    AuxStore,
+    ColReduction,
+    GatedStore,
+    RowReduction,
+    ScalarReduction,
+)
 from cutecamp_kernels.evt.tree import Tree
 
 __all__ = [
@@ -25,6 +32,8 @@ __all__ = [
     "ColReduction",
     "Compute",
     "Context",
+    "Coordinate",
+    "GatedStore",
     "Node",
     "Reduce",
     "RowBroadcast",

@@ -12,7 +12,7 @@ from cutecamp_kernels.ampere.gemm_mma import make_block_mma
 from cutecamp_kernels.ampere.mainloop import mainloop
 from cutecamp_kernels.ampere.tiles import allocate_tiles
 from cutecamp_kernels.evt.device import DeviceContext
-from cutecamp_kernels.evt.node import Node, check, walk
+from cutecamp_kernels.evt.node import Node, check, store_to, walk
 from cutecamp_kernels.evt.signature import traced
 
 CONFIG = GemmConfig(tile_m=128, tile_n=128, tile_k=64, warps_m=4, warps_n=2, stages=3)
@@ -25,7 +25,7 @@ def tree_kernel(
     tree: Constexpr[Node],
     mA: cute.Tensor,
     mB: cute.Tensor,
-    mD: cute.Tensor,
+    mD: cute.Tensor | None,
     names: Constexpr[tuple[str, ...]],
     values: tuple[Any, ...],
 ) -> None:
@@ -33,9 +33,14 @@ def tree_kernel(
 
 
 def _compute_tile(
-    tree: Node, mA: cute.Tensor, mB: cute.Tensor, mD: cute.Tensor, arguments: Mapping[str, Any]
+    tree: Node,
+    mA: cute.Tensor,
+    mB: cute.Tensor,
+    mD: cute.Tensor | None,
+    arguments: Mapping[str, Any],
 ) -> None:
-    block, across = cute.arch.block_idx()[0], cute.ceil_div(mD.shape[1], TILE[1])
+    problem = mA.shape[0], mB.shape[0]
+    block, across = cute.arch.block_idx()[0], cute.ceil_div(problem[1], TILE[1])
     m, n = block // across, block % across
     tiled_mma = make_block_mma(CONFIG, mA.element_type)
     sA, sB = allocate_tiles(CONFIG, mA.element_type)
@@ -44,10 +49,10 @@ def _compute_tile(
     acc = cute.make_rmem_tensor(tCcD.shape, Float32)
     walk(
         tree,
-        DeviceContext._of_tile(mD.shape, arguments, acc, tCcD, FRAGMENT_COLUMNS),
+        DeviceContext._of_tile(problem, arguments, acc, tCcD, FRAGMENT_COLUMNS),
         1,
         lambda: acc.store(mainloop(CONFIG, tiled_mma, mA, mB, sA, sB, (m, n)).load()),
-        lambda ctx, values: ctx.store(mD, values),
+        store_to(mD),
     )
 
 
@@ -55,13 +60,14 @@ def launch(
     tree: Node,
     mA: cute.Tensor,  # (M, K), K-major
     mB: cute.Tensor,  # (N, K), K-major
-    mD: cute.Tensor,  # (M, N)
+    mD: cute.Tensor | None,  # (M, N)
     arguments: Mapping[str, Any],
     stream: CUstream,
 ) -> None:
     """mD = tree(mA·mBᵀ) in one launch. Call it from a `@cute.jit` function."""
-    check(tree, mD.shape, traced(arguments))
-    tiles_m, tiles_n = cute.ceil_div(mD.shape, TILE)
+    problem = mA.shape[0], mB.shape[0]
+    check(tree, problem, traced(arguments))
+    tiles_m, tiles_n = cute.ceil_div(problem, TILE)
     tree_kernel(tree, mA, mB, mD, tuple(arguments), tuple(arguments.values())).launch(
         grid=(tiles_m * tiles_n, 1, 1), block=(CONFIG.threads, 1, 1), stream=stream
     )

@@ -76,15 +76,42 @@ class Context(ABC):
 
     def inside(self) -> TensorSSA:
         """True for the fragment's real elements, false for the padding past the matrix's edge."""
-        # Offsets from the first element are constants, which take no registers.
+        (top, left), (down, across), (m, n) = self._coordinates[0, 0], self._offsets(), self.problem
+        return (down < Int32(m - top)) & (across < Int32(n - left))
+
+    def coordinates(self) -> tuple[TensorSSA, TensorSSA]:
+        """Each element's row and its column in the output, as two fragments of Int32."""
+        (top, left), (down, across) = self._coordinates[0, 0], self._offsets()
+        return down + Int32(top), across + Int32(left)
+
+    def _offsets(self) -> tuple[TensorSSA, TensorSSA]:
+        """From the fragment's first element. They are constants, which take no registers."""
         top, left = self._coordinates[0, 0]
         down, across = (cute.make_rmem_tensor(self.shape, Int32) for _ in range(2))
         for i in range(self.shape[0]):
             down[i, None].fill(Int32(self._coordinates[i, 0][0] - top))
         for j in range(self.shape[1]):
             across[None, j].fill(Int32(self._coordinates[0, j][1] - left))
-        m, n = self.problem
-        return (down.load() < Int32(m - top)) & (across.load() < Int32(n - left))
+        return down.load(), across.load()
+
+    def pairs(self, values: TensorSSA) -> tuple[TensorSSA, TensorSSA]:
+        """A fragment's even columns and its odd ones. Neighbours always lie in one thread."""
+        rows, columns = self.shape
+        rX = cute.make_rmem_tensor((rows, 2, columns // 2), values.dtype)
+        rX.store(values.reshape(rX.shape))
+        return rX[None, 0, None].load(), rX[None, 1, None].load()
+
+    def store_pairs(self, mX: cute.Tensor, values: TensorSSA) -> None:
+        """Round one value for each of `pairs`, and write it to `mX`, of shape (M, N / 2)."""
+        rows, pairs = shape = self.shape[0], self.shape[1] // 2
+        if not isinstance(values, TensorSSA) or values.shape != shape:
+            raise ValueError(f"`store_pairs` takes a TensorSSA of shape {shape}")
+        rX = cute.make_rmem_tensor(shape, mX.element_type)
+        rX.store(convert(values, mX.element_type))
+        for i in range(rows):
+            for j in range(pairs):
+                row, column = self._coordinates[i, 2 * j]
+                _put(mX, (Int32(row), Int32(column) >> 1), rX[i, j])
 
     @abstractmethod
     def fetch(self, mX: cute.Tensor) -> Pending:
@@ -151,6 +178,12 @@ class Context(ABC):
         rX = cute.make_rmem_tensor(shape, Float32)
         rX.store(partial)
         return rX
+
+
+@cute.jit
+def _put(mX: cute.Tensor, place: tuple[Int32, Int32], value: Any) -> None:
+    if cute.elem_less(place, mX.shape):
+        mX[place] = value
 
 
 def convert(values: TensorSSA, dtype: Any) -> TensorSSA:

@@ -11,8 +11,8 @@ import torch
 from cutecamp_kernels import _operands
 from cutecamp_kernels._compiling import capability, once
 from cutecamp_kernels._dispatch import needs_dispatcher
-from cutecamp_kernels._quick import QuickEntry
-from cutecamp_kernels.evt import ampere, captured, hopper, host, operands
+from cutecamp_kernels._quick import Kind, QuickEntry
+from cutecamp_kernels.evt import ampere, captured, hopper, host, in_graph, operands
 from cutecamp_kernels.evt.node import Node, check, require_node
 from cutecamp_kernels.evt.signature import Use
 from cutecamp_kernels.launch import CompiledEntry, TensorType
@@ -29,7 +29,7 @@ class _Plan:
     """What follows from the operands' shapes, strides and types. Checking them takes time."""
 
     uses: tuple[Use | None, ...]
-    types: tuple[TensorType | type, ...]
+    types: tuple[Kind, ...]
     written: list[int]
     kernel: CompiledEntry | QuickEntry | None = None
 
@@ -41,7 +41,7 @@ def gemm(
     tree: Node,
     a: torch.Tensor,
     b: torch.Tensor,
-    out: torch.Tensor,
+    out: torch.Tensor | None,
     /,
     **arguments: torch.Tensor | float,
 ) -> None:
@@ -50,6 +50,7 @@ def gemm(
     `a` is (M, K) and `b` is (N, K), under `linear`'s rules. `out` and every other matrix are
     (M, N) and row-major, with rows aligned to 16 bytes (FP8: 8). Vectors are contiguous. Nothing
     written may overlap anything else, except that `out` may be a matrix that the tree loads.
+    `out` may be None if only the tree's stores and reductions are wanted.
 
     On a GPU this is one launch on the current stream. On the CPU, PyTorch multiplies and the tree
     runs in the DSL's host mode, which is for testing. No gradients are recorded, so nothing that
@@ -60,7 +61,7 @@ def gemm(
         NotImplementedError: a tensor has a forward-mode tangent.
     """
     if torch.compiler.is_compiling():
-        return torch.compiler.disable(gemm)(tree, a, b, out, **arguments)  # type: ignore[no-any-return]
+        return in_graph.gemm(tree, a, b, out, arguments)
     run(_target(a), tree, a, b, out, arguments)
 
 
@@ -69,7 +70,7 @@ def run(
     tree: Node,
     a: torch.Tensor,
     b: torch.Tensor,
-    out: torch.Tensor,
+    out: torch.Tensor | None,
     arguments: Mapping[str, Any],
 ) -> None:
     """`gemm` on a chosen kernel. Hopper can run Ampere's too."""
@@ -87,7 +88,7 @@ def run(
         plan = _plans[key] = _plan(target, tree, labels, values)
     for position in plan.written:
         operands.require_writable(position, labels, given, plan.uses)
-    if out.numel() == 0:
+    if a.shape[0] == 0 or b.shape[0] == 0:
         return
 
     types = plan.types
@@ -110,13 +111,13 @@ def _plan(target: Target, tree: Node, labels: Sequence[str], values: Sequence[An
     names, fp8 = labels[3:], target == "hopper"
     given = dict(zip(names, map(operands.describe, names, rest), strict=True))
     found = check(tree, (len(a), len(b)), given, fp8)
-    uses = Use("MN", written=True), *(found[name] for name in names)
-    types: list[TensorType | type] = [
-        TensorType(a.dtype, 2, mode, _operands.TMA_ALIGNMENT) for mode in modes
-    ]
+    uses = Use("MN", written=out is not None), *(found[name] for name in names)
+    types: list[Kind] = [TensorType(a.dtype, 2, mode, _operands.TMA_ALIGNMENT) for mode in modes]
     for name, value, use in zip(labels[2:], values[2:], uses, strict=True):
         types.append(operands.type_of(name, value, use, a.device, fp8))
     written = [position for position, use in enumerate(uses, operands.OUT) if use.written]
+    if not written:
+        raise ValueError("out must be a dense torch.Tensor, unless some node of the tree writes")
     return _Plan((None, None, *uses), tuple(types), written)
 
 
@@ -172,6 +173,12 @@ def compile_tree(
     if device.type == "cpu":
         return CompiledEntry(function, types)
     return QuickEntry(function, types, device.index)
+
+
+@torch.library.impl("cutecamp::evt_gemm", "default", lib=in_graph.LIBRARY)
+def _from_graph(*packed: Any) -> None:
+    tree, a, b, out, arguments = in_graph.unpack(*packed)
+    run(_target(a), tree, a, b, out, arguments)
 
 
 def _target(a: torch.Tensor) -> Target:

@@ -14,7 +14,7 @@ from cutlass.memory import SmemAllocator
 from cutecamp_kernels.evt.context import Context
 from cutecamp_kernels.evt.device import DeviceContext
 from cutecamp_kernels.evt.in_place import apply_tree
-from cutecamp_kernels.evt.node import Node, Walk, check, walk
+from cutecamp_kernels.evt.node import Node, Walk, check, store_to, walk
 from cutecamp_kernels.evt.signature import traced
 from cutecamp_kernels.hopper import kernel
 from cutecamp_kernels.hopper.config import WARPGROUP, WGMMA_M, GemmConfig
@@ -129,7 +129,8 @@ class TreeEpilogue:
     walk: Constexpr[Walk]
     ahead: Constexpr[int]
     arguments: dict[str, Any]
-    mD: cute.Tensor
+    shape: tuple[Int32, Int32]
+    mD: cute.Tensor | None
     staging: TmaStoreEpilogue | None
     """It sees narrower tiles than the mainloop: as many subtiles as it has buffers."""
     tiled_mma: cute.TiledMma
@@ -152,16 +153,14 @@ class TreeEpilogue:
         cD = cute.domain_offset(corner, cute.make_identity_tensor((WGMMA_M, CONFIG.tile_n)))
         tCcD = self.tiled_mma.get_slice(cute.arch.thread_idx()[0] % WARPGROUP).partition_C(cD)
         acc = cute.make_rmem_tensor(tCcD.shape, Float32)
-        subtiles = DeviceContext._of_tile(
-            self.mD.shape, self.arguments, acc, tCcD, FRAGMENT_COLUMNS
-        )
+        subtiles = DeviceContext._of_tile(self.shape, self.arguments, acc, tCcD, FRAGMENT_COLUMNS)
 
         def multiply() -> None:
             acc.store(product().load())
 
         def store(ctx: Context, values: TensorSSA) -> None:
             if self.staging is None:
-                return ctx.store(self.mD, values)
+                return store_to(self.mD)(ctx, values)
             ctx._acc.store(values.to(Float32))
             part, position = divmod(ctx.subtile, CONFIG.store_stages)
             if position == CONFIG.store_stages - 1:
@@ -181,18 +180,19 @@ def launch(
     tree: Node,
     mA: cute.Tensor,  # (M, K)
     mB: cute.Tensor,  # (N, K)
-    mD: cute.Tensor,  # (M, N)
+    mD: cute.Tensor | None,  # (M, N)
     arguments: Mapping[str, Any],
     stream: CUstream,
     walk: Walk = walk,
 ) -> None:
     """mD = tree(mA·mBᵀ) in one launch. Call it from a `@cute.jit` function."""
-    uses = check(tree, mD.shape, traced(arguments))
-    sizes = (*mD.shape, mA.shape[1])
+    shape = (mA.shape[0], mB.shape[0]) if mD is None else mD.shape
+    uses = check(tree, shape, traced(arguments))
+    sizes = (*shape, mA.shape[1])
     scheduler = PersistentScheduler.create(CONFIG, sizes, resident_blocks(CONFIG.cluster_size))
     mainloop = Mainloop.create(CONFIG, mA, mB)
     staging = None
-    if mD.element_type.width == 16:
+    if mD is not None and mD.element_type.width == 16:
         narrower = replace(CONFIG, tile_n=CONFIG.store_n * CONFIG.store_stages)
         staging = TmaStoreEpilogue.create(narrower, mD, mainloop.tiled_mma)
     inputs = [arguments[name] for name, use in uses.items() if use == ("MN", False)]
@@ -201,5 +201,7 @@ def launch(
     ahead = SUBTILES if sum(widths) <= 16 else 1
     # Later loads gain nothing from a prefetch, and FP8 rows may lack the alignment for one.
     prefetches = (TilePrefetch.create(inputs[0]),) if widths == [16] else ()
-    epilogue = TreeEpilogue(tree, walk, ahead, dict(arguments), mD, staging, mainloop.tiled_mma)
+    epilogue = TreeEpilogue(
+        tree, walk, ahead, dict(arguments), shape, mD, staging, mainloop.tiled_mma
+    )
     kernel.launch(scheduler, Prefetching(mainloop, prefetches), epilogue, stream)

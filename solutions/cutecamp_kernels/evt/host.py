@@ -8,7 +8,7 @@ from cutlass import Constexpr, Float32, Int32
 from cutlass.cute import TensorSSA
 
 from cutecamp_kernels.evt.context import Context, Pending, Reduce, clamp
-from cutecamp_kernels.evt.node import Node, walk
+from cutecamp_kernels.evt.node import Node, store_to, walk
 
 TILE = 64, 128
 THREADS = 128
@@ -35,7 +35,9 @@ class HostContext(Context):
         _merge(mX, self._coordinates, self._to_combine(mX, partial), op.merge)
 
 
-def run(tree: Node, mAcc: cute.Tensor, mD: cute.Tensor, arguments: Mapping[str, Any]) -> None:
+def run(
+    tree: Node, mAcc: cute.Tensor, mD: cute.Tensor | None, arguments: Mapping[str, Any]
+) -> None:
     """mD = tree(mAcc), where `mAcc` is a finished product in FP32."""
 
     def one_thread(top: Int32, left: Int32, thread: Int32) -> None:
@@ -44,10 +46,10 @@ def run(tree: Node, mAcc: cute.Tensor, mD: cute.Tensor, arguments: Mapping[str, 
         tCcD = cute.composition(cD, owners)[thread, (None, None, None)]
         acc = cute.make_rmem_tensor(tCcD.shape, Float32)
         acc.fill(float("nan"))
-        subtiles = HostContext._of_tile(mD.shape, arguments, acc, tCcD, FRAGMENT_COLUMNS)
-        walk(tree, subtiles, 1, lambda: _take(mAcc, tCcD, acc), lambda ctx, x: ctx.store(mD, x))
+        subtiles = HostContext._of_tile(mAcc.shape, arguments, acc, tCcD, FRAGMENT_COLUMNS)
+        walk(tree, subtiles, 1, lambda: _take(mAcc, tCcD, acc), store_to(mD))
 
-    _for_each_thread(one_thread, Int32(mD.shape[0]), Int32(mD.shape[1]))
+    _for_each_thread(one_thread, *map(Int32, mAcc.shape))
 
 
 @cute.jit

@@ -102,3 +102,20 @@ class ScalarBroadcast(Node):
 
     def visit(self, ctx: Context, scalar: Any) -> TensorSSA:
         return cute.full(ctx.shape, scalar, scalar.dtype)
+
+
+@dataclass(frozen=True)
+class Coordinate(Node):
+    """Each element's row, for mode 0, or its column, for mode 1: for masks and positions."""
+
+    mode: int
+
+    def deduce(self, signature: Signature) -> Any:
+        if self.mode not in (0, 1):
+            raise ValueError("`mode` must be 0, for the row, or 1, for the column")
+        if (signature._sizes["MN"[self.mode]] or 0) > 2**24:
+            raise ValueError("FP32 counts only to 2²⁴: write a node on `ctx.coordinates()`")
+        return Float32
+
+    def visit(self, ctx: Context, state: None) -> TensorSSA:
+        return ctx.coordinates()[self.mode].to(Float32)

@@ -3,12 +3,16 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
+from weakref import WeakValueDictionary
 
-from cutlass.cute import TensorSSA
+from cutlass.cute import Tensor, TensorSSA
 
 from cutecamp_kernels.evt.context import Context
 from cutecamp_kernels.evt.signature import FP8, TYPES, DType, Given, Signature, Use, traced
+
+LIVING: "WeakValueDictionary[int, Node]" = WeakValueDictionary()
+"""Every node by its `id`, which is all that a graph of `torch.compile`'s can hold of it."""
 
 
 class Node(ABC):
@@ -17,6 +21,11 @@ class Node(ABC):
     The callbacks run while the kernel is traced, so a node costs only the code that they emit.
     A node never changes. What it must remember during a tile, it returns from `begin`.
     """
+
+    def __new__(cls, *_: Any, **__: Any) -> Self:
+        node = super().__new__(cls)
+        LIVING[id(node)] = node
+        return node
 
     @abstractmethod
     def deduce(self, signature: Signature, /, *inputs: Any, **_: Any) -> DType:
@@ -50,6 +59,11 @@ class Node(ABC):
 
 Store = Callable[[Context, TensorSSA], None]
 Walk = Callable[[Node, Sequence[Context], int, Callable[[], None], Store], None]
+
+
+def store_to(mD: Tensor | None) -> Store:
+    """With no D, a tree's only results are its side outputs."""
+    return lambda ctx, values: None if mD is None else ctx.store(mD, values)
 
 
 def walk(

@@ -9,6 +9,7 @@ from cutlass import Float32
 
 from cutecamp_kernels import _operands
 from cutecamp_kernels._dispatch import has_tangent
+from cutecamp_kernels._quick import Kind
 from cutecamp_kernels.evt.signature import FP8, TYPES, Given, Use
 from cutecamp_kernels.launch import ELEMENT_TYPES, TensorType
 
@@ -32,29 +33,30 @@ def describe(name: str, value: Any) -> Given:
     return Given(ELEMENT_TYPES.get(value.dtype, value.dtype), tuple(value.shape))
 
 
-def require_product(a: torch.Tensor, b: torch.Tensor, out: torch.Tensor) -> None:
-    _operands.require_dense(a=a, b=b, out=out)
+def require_product(a: torch.Tensor, b: torch.Tensor, out: torch.Tensor | None) -> None:
+    _operands.require_dense(a=a, b=b, **({} if out is None else {"out": out}))
     _operands.require_types("a and b", a, b)
-    if (a.ndim, b.ndim) != (2, 2) or a.shape[1] != b.shape[1] or out.shape != (len(a), len(b)):
-        shapes = ", ".join(str(tuple(x.shape)) for x in (a, b, out))
+    fitting = (a.ndim, b.ndim) == (2, 2) and a.shape[1] == b.shape[1]
+    if not fitting or (out is not None and out.shape != (len(a), len(b))):
+        shapes = ", ".join(str(tuple(x.shape)) for x in (a, b, out) if x is not None)
         raise ValueError(f"a, b and out must be (M, K), (N, K) and (M, N), not {shapes}")
     _operands.require_sizes(len(a), *b.shape)
-    if ELEMENT_TYPES.get(out.dtype) not in TYPES:
+    if out is not None and ELEMENT_TYPES.get(out.dtype) not in TYPES:
         raise ValueError(f"out must be FP32, FP16, BF16 or FP8, not {out.dtype}")
     if b.device != a.device or a.device.type not in ("cpu", "cuda"):
         raise ValueError(f"a and b must share a GPU or the CPU, not {a.device} and {b.device}")
 
 
-def type_of(name: str, value: Any, use: Use, device: torch.device, fp8: bool) -> TensorType | type:
+def type_of(name: str, value: Any, use: Use, device: torch.device, fp8: bool) -> Kind:
     if not isinstance(value, torch.Tensor):
-        return float
+        return None if value is None else float
     if value.device != device:
         raise ValueError(f"`{name}` must be on {device}, not on {value.device}")
     if ELEMENT_TYPES[value.dtype] in FP8 and not fp8:
         raise ValueError(f"`{name}` is FP8, which needs a Hopper GPU")
-    wide = min(8 * value.itemsize, _operands.TMA_ALIGNMENT)
+    wide = min((1 if use.extent == "MH" else 8) * value.itemsize, _operands.TMA_ALIGNMENT)
     aligned = value.data_ptr() % wide == 0
-    if use.extent != "MN":
+    if len(use.extent) < 2:
         if not value.is_contiguous():
             raise ValueError(f"`{name}` must be contiguous, not of stride {value.stride()}")
         alignment = wide if aligned and use == ("N", False) else value.itemsize
@@ -70,8 +72,8 @@ def type_of(name: str, value: Any, use: Use, device: torch.device, fp8: bool) ->
 
 def as_passed(value: Any, kind: Any) -> Any:
     """The value in the form that its type promises."""
-    if kind is float:
-        return float(value)
+    if kind is None or kind is float:
+        return None if value is None else float(value)
     if kind.rank == 2:
         return _operands.for_tma(value, kind.contiguous_mode)
     return value if value.ndim == 1 else value.view(-1)

@@ -7,8 +7,8 @@ import cutlass
 import cutlass.cute as cute
 
 DType: TypeAlias = type[cutlass.Numeric]
-Extent = Literal["MN", "M", "N", ""]
-"""Which of the output's dimensions an argument spans. A scalar spans none."""
+Extent = Literal["MN", "MH", "M", "N", ""]
+"""Which of the output's dimensions an argument spans. H is half of N. A scalar spans none."""
 
 FP8 = (cutlass.Float8E4M3FN, cutlass.Float8E5M2)
 TYPES = (cutlass.Float32, cutlass.Float16, cutlass.BFloat16, *FP8)
@@ -35,6 +35,7 @@ class Signature:
     ) -> None:
         self._fp8 = fp8
         self._sizes = dict(zip("MN", map(_static, problem), strict=True))
+        self._sizes["H"] = self._sizes["N"] and self._sizes["N"] // 2
         self._given = given
         self._uses: dict[str, Use] = {}
 
@@ -58,7 +59,7 @@ class Signature:
             raise ValueError(f"`{name}` must be a tensor, not a number")
         wanted = tuple(self._sizes[dimension] for dimension in use.extent)
         if not _fits(shape or (1,), wanted or (1,)) or (wanted and not shape):
-            letters = ", ".join(use.extent)
+            letters = ", ".join(use.extent).replace("H", "N / 2")
             rule = f"have shape ({letters}) = {wanted}" if wanted else "have one element"
             raise ValueError(f"`{name}` must {rule}, not shape {shape}")
         self._uses[name] = use

@@ -9,7 +9,7 @@ from cutlass import Float32
 from cutlass.cute import TensorSSA
 
 from cutecamp_kernels.evt.context import Context, Reduce
-from cutecamp_kernels.evt.node import Node
+from cutecamp_kernels.evt.node import Node, require_inputs
 from cutecamp_kernels.evt.signature import DType, Extent, Signature
 
 
@@ -25,6 +25,26 @@ class AuxStore(Node):
 
     def visit(self, ctx: Context, state: None, x: TensorSSA) -> TensorSSA:
         ctx.store(ctx.arguments[self.name], x)
+        return x
+
+
+@dataclass(frozen=True)
+class GatedStore(Node):
+    """Writes `function` of each two neighbouring columns to an (M, N / 2) matrix.
+
+    With the rows of a gate's and an up projection's weights interleaved, this is a gated unit.
+    """
+
+    name: str
+    function: Callable[[TensorSSA, TensorSSA], TensorSSA]
+
+    def deduce(self, signature: Signature, x: DType) -> DType:
+        require_inputs(self.function, 2)
+        signature.writes(self.name, "MH")
+        return x
+
+    def visit(self, ctx: Context, state: None, x: TensorSSA) -> TensorSSA:
+        ctx.store_pairs(ctx.arguments[self.name], self.function(*ctx.pairs(x.to(Float32))))
         return x
 
 
