@@ -20,13 +20,13 @@ PROCESSES = 8
 SECONDS = 300
 
 
-def sanitize(names):
+def sanitize(names, program=(memcheck_run.__file__,)):
     # The driver's entry points are probed at import, and a probe that fails is no fault of ours.
     command = ["compute-sanitizer", "--tool", "memcheck", "--report-api-errors", "no"]
     # Without PyTorch's cache each tensor is an allocation of its own, whose bounds memcheck knows.
     environment = os.environ | {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
     return subprocess.run(
-        [*command, sys.executable, memcheck_run.__file__, *names],
+        [*command, sys.executable, *program, *names],
         env=environment,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -55,3 +55,25 @@ def test_every_hopper_kernel_is_clean():
         if "ERROR SUMMARY: 0 errors" not in log or not all(f"ran {x}\n" in log for x in group)
     ]
     assert not faults, "\n\n".join(faults)
+
+
+OPERATORS = """
+import torch
+from cutecamp_kernels import cross_entropy, rms_norm, swiglu
+def leaf(*shape):
+    return torch.randn(*shape, dtype=torch.bfloat16, device="cuda", requires_grad=True)
+for m, n in [(37, 100), (601, 4096), (3, 40000)]:
+    target = torch.full((m,), n - 1, device="cuda")
+    target[0], target[1] = -100, 2**20
+    cross_entropy(rms_norm(leaf(m, n), leaf(n)), target).backward()
+swiglu(leaf(301, 72), leaf(136, 72), leaf(136, 72))
+torch.cuda.synchronize()
+print("ran")
+"""
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
+def test_the_operators_are_clean():
+    log = sanitize([], ("-c", OPERATORS))
+    assert "ERROR SUMMARY: 0 errors" in log and "ran\n" in log, log[:3000]
