@@ -53,10 +53,10 @@ def store(tmp_path):
 
 @pytest.fixture
 def define(tmp_path, monkeypatch):
-    """An instructor's exercise, from a new folder each time."""
+    """An instructor's exercise, written afresh each time."""
 
     def define(source=OWN):
-        (folder := tmp_path / f"syllabus{len(list(tmp_path.iterdir()))}").mkdir()
+        (folder := tmp_path / "syllabus").mkdir(exist_ok=True)
         (folder / "settings.toml").write_text("version = 1")
         (folder / "own.py").write_text(source)
         monkeypatch.setenv(syllabus.VARIABLE, str(folder))

@@ -33,9 +33,14 @@ class Origin:
         return ".".join((self.module, *self.rest))
 
 
-@cache
 def read(path: Path) -> Module:
-    tree = ast.parse(path.read_bytes())
+    """As the file is now: an instructor may edit a syllabus while a grader runs."""
+    return _parse(path.read_bytes())
+
+
+@cache
+def _parse(source: bytes) -> Module:
+    tree = ast.parse(source)
     definitions = defaultdict(list)
     for statement in tree.body:
         for name in _changed_by(statement):
