@@ -48,13 +48,15 @@ class Course:
         done = subprocess.run(command, capture_output=True, text=True, **options)
         assert done.returncode == code, done.stdout + done.stderr
         assert "Traceback" not in done.stderr, done.stderr
+        self.stdout = done.stdout
         return done.stdout + done.stderr
 
     def grade(self, *arguments, **options):
         return self.run("grade", *SANDBOX_FLAGS, *arguments, **options)
 
     def export(self):
-        return {row["student_id"]: row for row in csv.DictReader(self.run("export").splitlines())}
+        self.run("export")
+        return {row["student_id"]: row for row in csv.DictReader(self.stdout.splitlines())}
 
     def scores(self):
         rows = self.export().items()

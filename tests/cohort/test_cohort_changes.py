@@ -13,9 +13,9 @@ import pytest
 from cohorts import Course, solved
 from nbconvert import HTMLExporter
 
-from cutecamp.cohort import pages, verdicts
+from cutecamp.cohort import pages
+from cutecamp.cohort.workers import saved
 from cutecamp.core import catalog, content
-from cutecamp.core.answer import Answer, Source
 from cutecamp.core.results import Result, Verdict
 from cutecamp.notebook import marking
 
@@ -46,7 +46,7 @@ def test_a_reply_keeps_its_picture_and_a_rewritten_one_is_pointed_out(course):
     notebook["cells"][1]["attachments"] = {"a.png": {"image/png": "AAAA"}}
     path.write_text(json.dumps(notebook))
     course.grade()
-    assert "src='data:image/png;base64,AAAA'" in course.feedback("ann", "0.9")
+    assert 'src="data:image/png;base64,AAAA"' in course.feedback("ann", "0.9")
     page, _ = HTMLExporter().from_filename(course.root / "autograded/ann/day0" / path.name)
     assert "data:image/png;base64,AAAA" in page
     mark_reply(course, 4)
@@ -84,17 +84,13 @@ def test_a_dropped_exercise_leaves_no_cell_that_uses_it():
     assert "%%worker roofline" in starts and "%%worker occupancy" not in starts
 
 
-def test_a_new_pass_mark_voids_only_the_verdict_on_speed(tmp_path, monkeypatch):
+def test_a_new_pass_mark_voids_only_the_verdict_on_speed():
     exercise = catalog.exercise("triton-matmul")
-    answer = Answer((Source.from_cell("your answer", "matmul = None"),))
-    store = verdicts.Verdicts(tmp_path / "day0.json", {exercise.id: answer})
-    checks = verdicts.save(Verdict(check, "passed", "", gpu="H100") for check in exercise.checks)
-    store.add({exercise.id: {"key": verdicts.key(exercise.id, answer), "checks": checks}})
-    assert store.saved(exercise.id) == checks
+    checks = saved.save(exercise, (Verdict(c, "passed", "", gpu="H100") for c in exercise.checks))
     *others, speed = exercise.checks
     changed = replace(exercise, checks=(*others, replace(speed, fixed_mark=0.9)))
-    monkeypatch.setitem(catalog.exercises(), exercise.id, changed)
-    assert store.saved(exercise.id).keys() == checks.keys() - {"speed"}
+    statuses = {kind: verdict.status for kind, verdict in saved.restore(changed, checks).items()}
+    assert statuses == {"correct": "passed", "speed": "not_measured"}
 
 
 def test_the_pass_rate_leaves_out_what_was_not_measured():

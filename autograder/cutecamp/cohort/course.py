@@ -1,30 +1,33 @@
 """The course folder: an ordinary nbgrader one, with a syllabus and the stored verdicts."""
 
-import fcntl
-import hashlib
 import logging
 import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import nbformat
+from filelock import FileLock, Timeout
+from jupyter_core.paths import jupyter_config_path
 from nbgrader.api import Gradebook
-from nbgrader.converters import GenerateAssignment, NbGraderException
 from nbgrader.coursedir import CourseDirectory
+from traitlets import TraitError
 from traitlets.config.loader import Config, PyFileConfigLoader
 
 from cutecamp.cohort import questions
-from cutecamp.cohort.config import SYLLABUS, match_labs
 from cutecamp.core import catalog, content, syllabus
 from cutecamp.errors import InputError
+from cutecamp.notebook.nbgrader_glue import Cutecamp
 from cutecamp.storage import files
 
 FORMAT_VERSION = 1
 CONFIG_FILE = "nbgrader_config.py"
+SYLLABUS = "syllabus"
 _STATE = ".cutecamp-cohort"
-_LOCKED = "database is locked"
+LOCKED = "database is locked"
+_EXCHANGE = "/usr/local/share/nbgrader/exchange"
 
 _CONFIG = '''"""Any of nbgrader's settings may follow these."""
 
@@ -33,7 +36,8 @@ from cutecamp.cohort.config import configure
 c = get_config()
 configure(c, __file__)
 c.CourseDirectory.course_id = "{course_id}"
-c.Exchange.root = "/usr/local/share/nbgrader/exchange"
+c.Exchange.root = "{exchange}"
+# c.Cutecamp.late_penalty_per_day = 0.1
 '''
 _SETTINGS = f"""version = {syllabus.FORMAT_VERSION}
 
@@ -52,13 +56,14 @@ class Course:
     def __init__(self, root: Path) -> None:
         self.root = root.expanduser().resolve()
         self.state = self.root / _STATE
-        if not (self.state.is_dir() and (self.root / CONFIG_FILE).is_file()):
+        if not is_course(self.root):
             raise InputError(f"{root} is not a cohort's folder. `cutecamp cohort init` makes one.")
+        self.config = _load_config(self.root)
         try:
-            self.config: Config = PyFileConfigLoader(CONFIG_FILE, str(self.root)).load_config()
-        except Exception as error:
-            raise InputError(f"Can't load {self.root / CONFIG_FILE}: {error!r}") from None
-        self.folders = CourseDirectory(config=self.config)
+            self.folders = CourseDirectory(config=self.config)
+            self.settings = Cutecamp(config=self.config)
+        except TraitError as error:
+            raise InputError(f"{self.root / CONFIG_FILE}: {error}") from None
         catalog.exercises()  # A fault in the syllabus shows now, and not halfway through.
 
     @classmethod
@@ -72,7 +77,7 @@ class Course:
             raise InputError("This is a learner's build, which has no solved labs to release.")
         course_id = re.sub(r"[^\w-]+", "-", root.name, flags=re.ASCII).strip("-") or "cutecamp"
         wanted = {
-            CONFIG_FILE: _CONFIG.format(course_id=course_id).encode(),
+            CONFIG_FILE: _CONFIG.format(course_id=course_id, exchange=_EXCHANGE).encode(),
             f"{SYLLABUS}/{syllabus.SETTINGS}": _SETTINGS.encode(),
         }
         for path in solved:
@@ -107,7 +112,12 @@ class Course:
 
     @property
     def exchange(self) -> Path:
-        return Path(self.config.Exchange.get("root", "/usr/local/share/nbgrader/exchange"))
+        return self.root / str(self.config.Exchange.get("root", _EXCHANGE))
+
+    def submitted(self) -> Iterator[tuple[str, list[Path]]]:
+        """Each name in `submitted/`, with what its folder holds."""
+        for path in sorted((self.root / self.folders.submitted_directory).glob("[!.]*")):
+            yield path.name, sorted(path.glob("[!.]*")) if path.is_dir() else [path]
 
     @contextmanager
     def gradebook(self) -> Iterator[Gradebook]:
@@ -118,7 +128,7 @@ class Course:
             with Gradebook(self.folders.db_url, self.folders.course_id) as book:
                 yield book
         except Exception as error:  # nbgrader wraps the database's errors in several of its own.
-            if _LOCKED not in str(error):
+            if LOCKED not in str(error):
                 raise
             raise InputError(
                 "Another program has locked the gradebook. Nothing is lost: let it finish, or "
@@ -128,59 +138,41 @@ class Course:
     @contextmanager
     def writing(self) -> Iterator[None]:
         """One command at a time changes the folder."""
-        with (self.state / "lock").open("w") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InputError(f"Another `cutecamp cohort` is at work in {self.root}.") from None
+        try:
+            lock = FileLock(self.state / "lock").acquire(blocking=False)
+        except Timeout:
+            raise InputError(f"Another `cutecamp cohort` is at work in {self.root}.") from None
+        with lock:
             yield
 
-    def remembered(self, assignment: str) -> dict[str, object]:
+    def remembered(self, assignment: str) -> dict[str, Any]:
         return files.read_json(self.state / f"{assignment}.json", FORMAT_VERSION, "assignment")
 
     def remember(self, assignment: str, **facts: object) -> None:
         data = {"assignment": self.remembered(assignment) | facts}
         files.write_json(self.state / f"{assignment}.json", FORMAT_VERSION, data)
 
-    def generate(self, assignment: str) -> None:
-        """`nbgrader generate_assignment`, unless the released labs are up to date."""
-        digest = hashlib.sha256(
-            repr([(e.id, e.points) for e in catalog.exercises().values()]).encode()
-        )
-        for path in sorted(self.path("source", assignment).glob("*.ipynb")):
-            digest.update(path.name.encode() + path.read_bytes())
-        digest.update((self.root / SYLLABUS / syllabus.SETTINGS).read_bytes())
-        digest.update(catalog.changes().own_digest.encode())
-        is_there = self.path("release", assignment).is_dir()
-        if is_there and self.remembered(assignment).get("generated") == digest.hexdigest():
-            return
-        self.remember(assignment, generated=None)
-        folders = CourseDirectory(config=self.config, assignment_id=assignment)
-        converter = GenerateAssignment(coursedir=folders, config=self.config, force=True)
-        converter.log = logging.Logger("nbgrader", logging.ERROR)
-        converter.log.addHandler(errors := _Errors())
-        with self.gradebook() as book:
-            match_labs(book, assignment, self.path("source", assignment))
-            try:
-                converter.start()
-            except NbGraderException as error:
-                raise InputError(f"Can't generate {assignment}: {errors.cause or error}") from None
-        self.remember(assignment, generated=digest.hexdigest())
+    def earlier_wording(self, assignment: str) -> list[str]:
+        """Lines that its questions once had. Found in a hand-in, they are no part of a reply."""
+        return list(self.remembered(assignment).get("wording", ()))
+
+
+def is_course(root: Path) -> bool:
+    return (root / _STATE).is_dir() and (root / CONFIG_FILE).is_file()
+
+
+def _load_config(root: Path) -> Config:
+    """As nbgrader does: the course's own file, over those in Jupyter's folders."""
+    config = Config()
+    for folder in [*map(Path, reversed(jupyter_config_path())), root]:
+        try:
+            if (folder / CONFIG_FILE).is_file():
+                config.merge(PyFileConfigLoader(CONFIG_FILE, str(folder)).load_config())
+        except Exception as error:
+            raise InputError(f"Can't load {folder / CONFIG_FILE}: {error!r}") from None
+    return config
 
 
 def _is_news(record: logging.LogRecord) -> bool:
     """A locked gradebook is reported once, without a traceback."""
-    return _LOCKED not in record.getMessage()
-
-
-class _Errors(logging.Handler):
-    """nbgrader logs the exception that stopped it, and then raises a vaguer one."""
-
-    cause = ""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if _LOCKED in record.getMessage():
-            self.cause = _LOCKED
-        elif record.getMessage().startswith(("Traceback", "Cannot")):
-            last = record.getMessage().strip().splitlines()[-1]
-            self.cause = self.cause or last.removeprefix("cutecamp.errors.InputError: ")
+    return LOCKED not in record.getMessage()

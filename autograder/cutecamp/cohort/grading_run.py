@@ -1,148 +1,223 @@
 """`cutecamp cohort grade`: find what needs grading, hand it out, and publish what comes back."""
 
 import sys
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 
-from nbgrader.api import Grade, Gradebook
+from nbgrader.api import Gradebook
+from sqlalchemy import text
 
-from cutecamp.cohort import executors, pages
-from cutecamp.cohort.config import SYLLABUS
-from cutecamp.cohort.course import Course
-from cutecamp.cohort.handins import Handin
-from cutecamp.cohort.jobs import Job
+from cutecamp.cohort import generating, pages, records
+from cutecamp.cohort.course import LOCKED, SYLLABUS, Course
+from cutecamp.cohort.handins import labs
+from cutecamp.cohort.handins.handin import Handin, Notice
+from cutecamp.cohort.handins.survey import Place, Survey
 from cutecamp.cohort.publishing import Publisher, write_if_changed
-from cutecamp.cohort.roster import SAFE_ID
 from cutecamp.cohort.verdicts import Verdicts
+from cutecamp.cohort.workers import executors
+from cutecamp.cohort.workers.jobs import Job
+from cutecamp.core import grading
 from cutecamp.core.results import Result
 from cutecamp.errors import InputError
 from cutecamp.gpu.machine import Needs
-from cutecamp.notebook import cells
+from cutecamp.notebook import nbgrader_glue
+from cutecamp.worker import sandbox
 
 REPORT = "report.html"
-FLAG = "--no-sandbox"
+_INDEXES = {"grade": "notebook_id", "comment": "notebook_id", "submitted_notebook": "assignment_id"}
+"""nbgrader has none of these, so that each look-up would take longer as the class grew."""
 
-Place = tuple[str, str]
-"""A student and an assignment."""
+
+@dataclass(frozen=True)
+class Options:
+    days: Collection[str] = ()
+    students: Collection[str] = ()
+    """Empty means all, as for `days`."""
+    force: bool = False
+    sandboxed: bool = True
 
 
 class GradingRun:
     def __init__(
-        self, course: Course, book: Gradebook, executor: executors.Executor, sandboxed: bool
+        self, course: Course, book: Gradebook, executor: executors.Executor | None, options: Options
     ) -> None:
-        self._course, self._book, self._executor = course, book, executor
-        abilities = executor.abilities()
-        if sandboxed and (problem := max(each.sandbox_problem or "" for each in abilities)):
-            raise InputError(
-                f"Answers can't be sandboxed: {problem}.\nWith {FLAG} they run with your own "
-                "rights, and could read the solutions or change the gradebook."
-            )
-        self._hidden: tuple[Path, ...] | None = None
-        if sandboxed:
-            self._hidden = (course.root, *filter(Path.is_dir, [course.exchange]))
+        """With no `executor` it runs nothing, and renews only what has been graded before."""
+        self._course, self._book, self._executor, self._options = course, book, executor, options
+        abilities = executor.abilities() if executor else []
+        problem = max((each.sandbox_problem or "" for each in abilities), default="")
+        if problem and options.sandboxed:
+            raise sandbox.refusal(problem)
+        self._hidden = nbgrader_glue.private_places(course.config) if options.sandboxed else None
         self._can_run: set[Needs] = {needs for each in abilities for needs in each.can_run}
-        self._publishers: dict[str, Publisher] = {}
-        self._report = pages.Report()
+        self._labs: dict[str, Sequence[labs.Lab]] = {}
+        self._publisher = Publisher(course, book)
+        self._survey = Survey(course, book, self._current)
+        self._running: dict[Place, Handin] = {}
+        self._problems: list[str] = []
         self._failed = False
 
-    def grade(self, force: bool) -> int:
+    def grade(self) -> int:
         """Returns the exit code: 1 if the grader itself failed on anything."""
-        places = self._find()
-        for assignment in dict.fromkeys(assignment for _, assignment in places):
-            self._course.generate(assignment)
-            self._publishers[assignment] = Publisher(self._course, self._book, assignment)
-        # Publishing first means that no changed answer keeps its old score while it waits.
-        waiting = [place for place in places if self._survey(place, force)]
-        print(f"{len(places)} submissions: {len(waiting)} to grade, the rest need nothing.")
-        seconds = 0.0
-        ended = executors.completed(self._executor, self._jobs(waiting))
-        for number, (job, future) in enumerate(ended, 1):
-            handin, verdicts = self._open((job.student, job.assignment))
-            try:
-                outcome = future.result()
-                verdicts.add(outcome.entries)
-                errors, seconds = outcome.errors, seconds + outcome.seconds
-            except Exception as error:
-                errors = [repr(error)]
-            for cause in errors:
-                self._failed = True
-                self._flag(f"{job.student}/{job.assignment}: the grader failed on {cause}")
-            results = verdicts.results()
-            self._publishers[job.assignment].publish(handin, results)
-            self._report.add(job.student, results)
-            where = f"[{number}/{len(waiting)}] {job.student} {job.assignment}"
-            print(f"{where}: {_points(results)}", flush=True)
-        for grade in self._book.db.query(Grade).filter(
-            Grade.manual_score.is_not(None), Grade.needs_manual_grade
-        ):
-            where = f"{grade.student.id}/{grade.assignment.name}: `{grade.name}`"
-            self._flag(f"{where} has changed since you graded it. Your grade stands; look again.")
-        write_if_changed(self._course.root / REPORT, self._report.html().encode())
+        waiting = self._publish_known()
+        seconds = self._run(self._executor, waiting) if self._executor else 0.0
+        report = pages.Report()
+        report.problems += self._problems
+        for record, results in records.graded(self._course):
+            report.add(record.student, results)
+            report.problems += [
+                f"{record.student}/{record.assignment}: {n.text}" for n in record.notices
+            ]
+        write_if_changed(self._course.root / REPORT, report.html().encode(errors="replace"))
         print(f"The workers took {seconds / 60:.1f} minutes. See {self._course.root / REPORT}.")
         return int(self._failed)
 
-    def _find(self) -> list[Place]:
-        submitted = self._course.root / self._course.folders.submitted_directory
-        roster, known = {student.id for student in self._book.students}, self._course.assignments
-        alike = {name.casefold().lstrip("0"): name for name in roster}
-        places = []
-        for path in sorted(filter(Path.is_file, submitted.glob("[!.]*"))):
-            self._flag(f"{path.name} is not in a folder STUDENT/dayN; not graded.")
-        for path in sorted(submitted.glob("[!.]*/[!.]*")):
-            student, assignment = place = path.parent.name, path.name
-            if not (path.is_dir() and assignment in known and SAFE_ID.fullmatch(student)):
-                self._flag(f"{student}/{assignment} is not a folder STUDENT/dayN; not graded.")
-                continue
-            if student not in roster and (meant := alike.get(student.casefold().lstrip("0"))):
-                self._flag(f"{student}/{assignment} is not graded. If it is {meant}'s, rename it.")
-                continue
-            if student not in roster:
-                self._flag(f"{student} was not on the roster, and has been added.")
-                roster.add(student)
-            places.append(place)
-        for assignment in self._book.assignments:
-            for student in sorted(entry.student_id for entry in assignment.submissions):
-                if not (submitted / student / assignment.name).is_dir():
-                    self._flag(f"{student}/{assignment.name} is gone; its last grades stand.")
-        return places
+    def _current(self, assignment: str) -> Sequence[labs.Lab]:
+        if assignment not in self._labs:
+            self._book.db.rollback()  # Generating writes through a connection of its own.
+            generating.generate(self._course, assignment)
+            self._labs[assignment] = labs.released(self._course, assignment)
+        return self._labs[assignment]
 
-    def _open(self, place: Place) -> tuple[Handin, Verdicts]:
-        handin = Handin.read(self._course.folders, *place)
-        exercises = self._publishers[handin.assignment].exercises
-        answers = {e.id: cells.answer(handin.notebooks, e.id) for e in exercises}
-        path = self._course.state / "verdicts" / handin.student / f"{handin.assignment}.json"
-        return handin, Verdicts(path, answers)
+    def _publish_known(self) -> dict[str, list[str]]:
+        """So that no changed answer keeps its old score. Returns each student's days to grade."""
+        survey, chosen = self._survey, self._options.students
+        students = [name for name in survey.folders if not chosen or name in chosen]
+        if unknown := sorted(set(chosen) - set(students)):
+            raise InputError(f"There is nothing to grade in submitted/{unknown[0]}.")
+        filed = {path.name for name in students for path in survey.folders[name]}
+        for day in sorted(filed.intersection(self._course.assignments)):
+            self._current(day)  # A fault in a lab stops the run now, and is nobody's hand-in's.
+        for table, column in _INDEXES.items():
+            index = f"cutecamp_{table} ON {table} ({column})"
+            if self._book.engine.name in ("sqlite", "postgresql"):
+                self._book.db.execute(text(f"CREATE INDEX IF NOT EXISTS {index}"))
+        self._book.db.commit()
+        for problem in survey.problems:
+            self._flag(problem)
+        waiting: dict[str, list[str]] = {}
+        found: set[Place] = set()
+        for student in students:
+            for handin in self._read(student):
+                found.add((student, handin.assignment))
+                with self._alone(f"{student}/{handin.assignment}"):
+                    if self._prepare(handin):
+                        waiting.setdefault(student, []).append(handin.assignment)
+        if not (chosen or self._options.days):
+            for student, day in sorted(survey.in_gradebook - found):
+                if not self._course.path("submitted", day, student).is_dir():
+                    self._flag(f"{student}/{day} is gone; its last grades stand.")
+        count = sum(map(len, waiting.values()))
+        print(f"{len(found)} submissions: {count} to grade, the rest need nothing.", flush=True)
+        return waiting
 
-    def _survey(self, place: Place, force: bool) -> bool:
+    def _prepare(self, handin: Handin) -> bool:
         """Publish what is known already, and say whether there is more to measure."""
-        handin, verdicts = self._open(place)
-        if force:
+        place, verdicts = (handin.student, handin.assignment), self._verdicts(handin)
+        if self._options.force:
             verdicts.forget(self._can_run)
-        for problem in handin.problems:
-            self._flag(f"{'/'.join(place)}: {problem}")
         results = verdicts.results()
-        self._publishers[place[1]].publish(handin, results)
-        if any(self._is_pending(result, verdicts) for result in results):
-            return True
-        self._report.add(place[0], results)
-        return False
+        is_new = place not in self._survey.in_gradebook or verdicts.unseen(results)
+        if is_new and not self._executor:
+            self._flag(f"{'/'.join(place)} has not been graded as it is now, and gets no feedback.")
+            return False
+        if verdicts.was_damaged:
+            self._flag(f"{'/'.join(place)}: its stored verdicts were damaged, and are made again.")
+        if handin.student not in self._survey.roster:
+            self._flag(f"{handin.student} was not on the roster, and has been added.")
+            self._survey.roster.add(handin.student)
+        verdicts.add({})
+        record = self._publisher.publish(handin, self._current(handin.assignment), results)
+        for notice in record.notices:
+            _warn(f"{'/'.join(place)}: {notice.text}")
+        return bool(self._pending(verdicts, results))
 
-    def _is_pending(self, result: Result, verdicts: Verdicts) -> bool:
-        open_checks = [v.check for v in result.verdicts if v.status == "not_measured"]
-        unseen = not verdicts.saved(result.exercise.id)
-        return any(unseen or check.needs in self._can_run for check in open_checks)
+    def _run(self, executor: executors.Executor, waiting: dict[str, list[str]]) -> float:
+        seconds, count = 0.0, sum(map(len, waiting.values()))
+        for number, (job, future) in enumerate(
+            executors.completed(executor, self._jobs(waiting)), 1
+        ):
+            handin = self._running.pop((job.student, job.assignment))
+            with self._alone(where := f"{job.student}/{job.assignment}"):
+                verdicts = self._verdicts(handin)
+                if error := future.exception():
+                    errors = [ascii(error)]
+                else:
+                    outcome = future.result()
+                    verdicts.add(outcome.entries)
+                    errors, seconds = outcome.errors, seconds + outcome.seconds
+                faults = [Notice("grader", f"the grader failed on {cause}") for cause in errors]
+                for fault in faults:
+                    self._failed = True
+                    _warn(f"{where}: {fault.text}")
+                results = verdicts.results()
+                self._publisher.publish(handin, self._current(job.assignment), results, faults)
+                where = f"[{number}/{count}] {job.student} {job.assignment}"
+                print(f"{where}: {_points(results)}", flush=True)
+        return seconds
 
-    def _jobs(self, places: Sequence[Place]) -> Iterator[Job]:
-        for place in places:
-            _, verdicts = self._open(place)
-            names = [r.exercise.id for r in verdicts.results() if self._is_pending(r, verdicts)]
-            answers = {name: (verdicts.answers[name], verdicts.saved(name)) for name in names}
-            yield Job(*place, answers, self._course.root / SYLLABUS, self._hidden)
+    def _jobs(self, waiting: dict[str, list[str]]) -> Iterator[Job]:
+        """Each hand-in is read again when its turn comes, so that few are in memory."""
+        for student, days in waiting.items():
+            for handin in self._read(student):
+                job = None
+                with self._alone(f"{student}/{handin.assignment}"):
+                    job = self._job(handin) if handin.assignment in days else None
+                if job:
+                    self._running[student, handin.assignment] = handin
+                    yield job
+
+    def _job(self, handin: Handin) -> Job:
+        verdicts = self._verdicts(handin)
+        pending = self._pending(verdicts, verdicts.results())
+        names = [result.exercise.id for result in pending]
+        answers = {name: (handin.answers[name], verdicts.saved(name)) for name in names}
+        checks = [check for result in pending for check in result.exercise.checks]
+        needs = {hardware for check in checks for hardware in (check.needs, check.best_on)}
+        if any(check.kind == "speed" for check in checks):
+            needs.add("sm90")  # The course's own pass marks are for those cards.
+        where = handin.student, handin.assignment
+        syllabus = self._course.root / SYLLABUS
+        return Job(*where, answers, syllabus, self._hidden, frozenset(needs & self._can_run))
+
+    def _pending(self, verdicts: Verdicts, results: Sequence[Result]) -> list[Result]:
+        unseen, can_run = verdicts.unseen(results), self._can_run.__contains__
+        return [
+            result
+            for result in results
+            if result.exercise.id in unseen
+            or any(grading.is_pending(verdict, can_run) for verdict in result.verdicts)
+        ]
+
+    def _read(self, student: str) -> list[Handin]:
+        with self._alone(student):
+            return self._survey.handins(student, self._options.days)
+        return []
+
+    def _verdicts(self, handin: Handin) -> Verdicts:
+        return Verdicts(self._course, handin.student, handin.assignment, handin.answers)
+
+    @contextmanager
+    def _alone(self, whose: str) -> Iterator[None]:
+        """Whatever goes wrong with one learner's work, the others' is still graded."""
+        try:
+            yield
+        except Exception as error:
+            if LOCKED in str(error):
+                raise
+            self._book.db.rollback()
+            self._failed = True
+            cause = error if isinstance(error, InputError) else ascii(error)
+            self._flag(f"{whose}: the grader failed, and its grades are not up to date. {cause}")
 
     def _flag(self, problem: str) -> None:
-        problem = problem.encode(errors="replace").decode()
-        self._report.problems.append(problem)
-        print(f"Warning: {problem}", file=sys.stderr)
+        self._problems.append(_warn(problem))
+
+
+def _warn(problem: str) -> str:
+    problem = problem.encode(errors="replace").decode()
+    print(f"Warning: {problem}", file=sys.stderr)
+    return problem
 
 
 def _points(results: Sequence[Result]) -> str:

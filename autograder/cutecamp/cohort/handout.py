@@ -1,89 +1,104 @@
 """The learners' build of the package: the days released so far, and no solutions."""
 
-import base64
 import datetime
 import hashlib
-import io
-import re
-import zipfile
-from collections.abc import Sequence
-from importlib import metadata
+import tempfile
+import tomllib
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from cutecamp.cohort.config import SYLLABUS
-from cutecamp.cohort.course import CONFIG_FILE, Course
+from hatchling.builders.wheel import WheelBuilder
+
+from cutecamp.cohort import generating
+from cutecamp.cohort.course import CONFIG_FILE, SYLLABUS, Course
 from cutecamp.core import content
+from cutecamp.errors import InputError
+from cutecamp.gpu import calibration
 from cutecamp.storage import files
-from cutecamp.storage.workspace import notebooks_in
-from cutecamp.worker import sandbox
 
 FOLDER = "handout"
-_WHEEL = "Wheel-Version: 1.0\nGenerator: cutecamp\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+_CONFIG = '''"""Where `nbgrader submit` and the assignment list find your course."""
+
+from pathlib import Path
+
+from cutecamp.notebook.nbgrader_glue import configure
+
+c = get_config()
+configure(c)
+c.CourseDirectory.course_id = {course_id!r}
+c.Exchange.root = {exchange!r}
+c.Exchange.timezone = "UTC"
+c.Exchange.assignment_dir = str(Path(__file__).resolve().parent / {labs!r})
+'''
 
 
-def build(course: Course, assignments: Sequence[str]) -> Path:
-    """Write the wheel, and delete the one before it."""
-    installed = metadata.distribution("cutecamp")
+def release(course: Course, assignment: str) -> str:
+    """Add a day to the handout. Returns what to tell the instructor."""
+    if assignment not in course.assignments:
+        raise InputError(f"There is no `{assignment}`. There are: {', '.join(course.assignments)}.")
+    with course.writing():
+        released = sorted({assignment, *course.released})
+        for name in released:
+            generating.generate(course, name)
+        wheel = _build(course.root / FOLDER, members(course, released))
+        course.remember(assignment, released=True)
+    return f"Learners install {wheel}, which holds {', '.join(released)}."
+
+
+def members(course: Course, assignments: Sequence[str]) -> dict[str, bytes]:
+    """The real wheel's files that learners may have, and the course's own."""
+    paths = {name: path for name, path in content.shipped().items() if _is_given(name, assignments)}
+    own = {f"{SYLLABUS}/{p.name}": p for p in (course.root / SYLLABUS).glob("[!.]*")}
+    own = {name: path for name, path in own.items() if path.suffix in (".py", ".toml")}
+    for day in assignments:
+        own |= {f"exercises/{day}/{p.name}": p for p in course.path("release", day).glob("*.ipynb")}
+    if calibration.read(calibration.path()):  # Learners have no reference answers to `bench`.
+        own[calibration.path().name] = calibration.path()
+    paths |= {f"{content.IN_WHEEL}/{name}": path for name, path in own.items()}
+    found = {name: path.read_bytes() for name, path in paths.items()}
+    # The assignment list reads the configuration again from inside the labs' folder.
+    for name, labs in ((CONFIG_FILE, "exercises"), (f"exercises/{CONFIG_FILE}", ".")):
+        exchange, course_id = str(course.exchange), course.folders.course_id
+        text = _CONFIG.format(course_id=course_id, exchange=exchange, labs=labs)
+        found[f"{content.IN_WHEEL}/{name}"] = text.encode()
+    return found
+
+
+def _is_given(name: str, assignments: Sequence[str]) -> bool:
+    if not name.startswith(f"{content.IN_WHEEL}/"):
+        return True
+    top, *rest = name.removeprefix(f"{content.IN_WHEEL}/").split("/")
+    is_to_come = len(rest) > 1 and rest[0].startswith("day") and rest[0] not in assignments
+    return top not in ("solutions", "exercises") and not is_to_come
+
+
+def _build(folder: Path, contents: Mapping[str, bytes]) -> Path:
+    """Write the wheel and delete the one before it, unless that has the same contents."""
+    digest = hashlib.sha256()
+    for name, data in sorted(contents.items()):
+        digest.update(name.encode() + hashlib.sha256(data).digest())
+    tag = f"h{digest.hexdigest()[:8]}"
+    if same := sorted(folder.glob(f"cutecamp-*.{tag}-*.whl")):
+        return same[-1]
+    settings = tomllib.loads((content.ROOT / "pyproject.toml").read_text(encoding="utf-8"))
     # pip replaces an installed package only with one of another version.
-    version = f"{installed.version}+{datetime.datetime.now(datetime.UTC):%Y%m%d%H%M%S}"
-    info = f"cutecamp-{version}.dist-info"
-    described = installed.read_text("METADATA") or ""
-    members = _code() | {
-        f"cutecamp/content/{k}": v for k, v in _content(course, assignments).items()
-    }
-    texts = {
-        "METADATA": re.sub(r"(?m)^Version: .*", f"Version: {version}", described, count=1),
-        "WHEEL": _WHEEL,
-        "entry_points.txt": installed.read_text("entry_points.txt") or "",
-        "licenses/LICENSE": installed.read_text("licenses/LICENSE") or "",
-    }
-    members |= {f"{info}/{name}": text.encode() for name, text in texts.items()}
-    record = [*(_record_line(name, data) for name, data in members.items()), f"{info}/RECORD,,\n"]
-    members[f"{info}/RECORD"] = "".join(record).encode()
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, data in members.items():
-            archive.writestr(name, data)
-    wheel = course.root / FOLDER / f"cutecamp-{version}-py3-none-any.whl"
-    files.write_atomically(wheel, buffer.getvalue())
-    for older in set(wheel.parent.glob("cutecamp-*.whl")) - {wheel}:
+    settings["project"]["version"] += f"+{datetime.datetime.now(datetime.UTC):%Y%m%d%H%M%S}.{tag}"
+    del settings["project"]["readme"]
+    target = settings["tool"]["hatch"]["build"]["targets"]["wheel"]
+    target["packages"] = [_in_wheel(package) for package in target["packages"]]
+    target["shared-data"] = {_in_wheel(k): v for k, v in target.get("shared-data", {}).items()}
+    del target["hooks"]
+    with tempfile.TemporaryDirectory() as stage:
+        for name, data in {**contents, "LICENSE": (content.ROOT / "LICENSE").read_bytes()}.items():
+            files.write_atomically(Path(stage, name), data)
+        builder = WheelBuilder(stage, config=settings)
+        [built] = map(Path, builder.build(directory=f"{stage}/dist", versions=["standard"]))
+        files.write_atomically(wheel := folder / built.name, built.read_bytes())
+    for older in set(folder.glob("cutecamp-*.whl")) - {wheel}:
         older.unlink()
     return wheel
 
 
-def _code() -> dict[str, bytes]:
-    members = {}
-    for folder in sandbox.package_folders():
-        for path in sorted([*folder.rglob("*.py"), *folder.rglob("*.json")]):
-            name = path.relative_to(folder.parent)
-            if name.parts[1] != "content" and not any(p.startswith(".") for p in name.parts):
-                members[name.as_posix()] = path.read_bytes()
-    return members
-
-
-def _content(course: Course, assignments: Sequence[str]) -> dict[str, bytes]:
-    paths = {}
-    for path in notebooks_in(content.ROOT / "course"):
-        if path.parent.name in assignments or not path.parent.name.startswith("day"):
-            paths[path.relative_to(content.ROOT).as_posix()] = path
-    for assignment in assignments:
-        for path in course.path("release", assignment).glob("*.ipynb"):
-            paths[f"exercises/{assignment}/{path.name}"] = path
-    for path in (course.root / SYLLABUS).iterdir():
-        if path.suffix in (".py", ".toml"):
-            paths[f"{SYLLABUS}/{path.name}"] = path
-    config = (
-        '"""Where `nbgrader submit` and the assignment list find your course."""\n\n'
-        "from cutecamp.notebook.nbgrader_glue import configure\n\n"
-        "c = get_config()\nconfigure(c)\n"
-        f"c.CourseDirectory.course_id = {course.folders.course_id!r}\n"
-        f"c.Exchange.root = {str(course.exchange)!r}\n"
-        'c.Exchange.assignment_dir = "exercises"\n'
-    )
-    return {name: path.read_bytes() for name, path in paths.items()} | {
-        CONFIG_FILE: config.encode()
-    }
-
-
-def _record_line(name: str, data: bytes) -> str:
-    digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
-    return f'"{name}",sha256={digest},{len(data)}\n'
+def _in_wheel(path: str) -> str:
+    """In the checkout each package lies one folder down."""
+    return path.partition("/")[2]

@@ -3,14 +3,15 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from html import escape, unescape
+from html import escape
 
 from nbgrader.api import Grade, SubmittedNotebook
 
-from cutecamp.cohort.handins import Handin
+from cutecamp.cohort.handins.handin import Handin
+from cutecamp.cohort.lateness import score_of
 from cutecamp.core import catalog
 from cutecamp.core.results import Result, Verdict
-from cutecamp.notebook import card, cells
+from cutecamp.notebook import card, cells, replies
 
 LEADERS = 10
 COMMON_FAILURES = 3
@@ -20,12 +21,6 @@ _STYLE = (
     "text-align:left;vertical-align:top}.cutecamp-card{margin:1em 0}img{max-width:100%}"
     "blockquote{white-space:pre-wrap;border-left:3px solid #ccc;margin:1em 0;padding-left:1em}"
 )
-
-
-def score_of(grade: Grade) -> float:
-    """As nbgrader's `Grade.score`, but with the changes that are not yet committed."""
-    base = grade.auto_score if grade.manual_score is None else grade.manual_score
-    return 0.0 if base is None else float(base + (grade.extra_credit or 0))
 
 
 def feedback(
@@ -53,6 +48,11 @@ def feedback(
                 f"<p>Your instructor writes:</p><blockquote>{escape(comment)}</blockquote>"
             )
     return _page(entry.name, parts)
+
+
+def not_graded(stem: str, handin: Handin) -> str:
+    """The assignment list offers feedback only once every submitted notebook has a page."""
+    return _page(stem, ["<p>Nothing in this file was graded.</p>", _list(handin.problems)])
 
 
 class Report:
@@ -110,9 +110,7 @@ def _is_open(grade: Grade) -> bool:
 
 
 def _reply(markdown: str) -> str:
-    picture = rf"!\[[^\[\]]*\]\(({cells.PICTURE.pattern})\)"
-    text = re.sub(picture, r"<img alt='Your picture' src='\1'>", escape(unescape(markdown)))
-    return f"<blockquote>{text}</blockquote>"
+    return f"<blockquote style='white-space:normal'>{replies.html(markdown)}</blockquote>"
 
 
 def _gist(verdict: Verdict) -> str:

@@ -17,12 +17,6 @@ app = typer.Typer(help="For instructors: run a class in an nbgrader folder.", no
 Folder = Annotated[Path, Argument(metavar="DIR", help="The course folder.")]
 
 
-@app.callback()
-def _start_quickly() -> None:
-    # Half of nbgrader's import time goes to a grammar for IRIs, which jsonschema can do without.
-    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
-
-
 @app.command()
 def init(
     folder: Folder,
@@ -31,19 +25,19 @@ def init(
     """Make a course folder. Run it again to add or rename students: nothing is overwritten."""
     from cutecamp.cohort import roster as rosters
     from cutecamp.cohort.course import Course
-    from cutecamp.cohort.grading_run import FLAG
+    from cutecamp.cohort.generating import generate
     from cutecamp.worker import sandbox
 
     students = rosters.read(roster)
     if problem := sandbox.problem():
-        print(f"Warning: {problem}. `cohort grade` will need {FLAG}.", file=sys.stderr)
+        print(f"Warning: {problem}. `cohort grade` will need {sandbox.FLAG}.", file=sys.stderr)
     course = Course.create(folder)
     with course.writing(), course.gradebook() as book:
         for student in students:
             fields = {k: v for k, v in dataclasses.asdict(student).items() if v and k != "id"}
             book.update_or_create_student(student.id, **fields)
         for assignment in course.assignments:
-            course.generate(assignment)
+            generate(course, assignment)
     count = f"{len(students)} students, such as `{students[0].id}`"
     print(f"{course.root}: {count}; {', '.join(course.assignments)}.")
     print(f"Next: cutecamp cohort release {folder} {course.assignments[0]}")
@@ -56,15 +50,7 @@ def release(folder: Folder, assignment: Annotated[str, Argument(metavar="DAY")])
     from cutecamp.cohort.course import Course
 
     course = Course(folder)
-    if assignment not in course.assignments:
-        raise InputError(f"There is no `{assignment}`. There are: {', '.join(course.assignments)}.")
-    with course.writing():
-        released = sorted({assignment, *course.released})
-        for name in released:
-            course.generate(name)
-        wheel = handout.build(course, released)
-        course.remember(assignment, released=True)
-    print(f"Learners install {wheel}, which holds {', '.join(released)}.", flush=True)
+    print(handout.release(course, assignment), flush=True)
     if not course.exchange.is_dir():
         print(f"There is no exchange at {course.exchange}, so nothing was put there.")
         return
@@ -85,30 +71,44 @@ def grade(
         bool, Option("--no-sandbox", help="Run learners' code with your own rights.")
     ] = False,
     force: Annotated[bool, Option("--force", help="Grade unchanged answers again too.")] = False,
+    days: Annotated[list[str] | None, Option("--day", metavar="DAY", help="Only this day.")] = None,
+    students: Annotated[
+        list[str] | None, Option("--student", metavar="ID", help="Only this learner.")
+    ] = None,
+    feedback_only: Annotated[
+        bool, Option("--feedback-only", help="Run no answer: renew penalties and feedback.")
+    ] = False,
 ) -> None:
     """Grade what is new or not yet measured in submitted/, and write feedback and a report."""
-    from cutecamp.cohort import executors
     from cutecamp.cohort.course import Course
-    from cutecamp.cohort.grading_run import GradingRun
+    from cutecamp.cohort.grading_run import GradingRun, Options
+    from cutecamp.cohort.workers import executors
 
     if workers and scheduler:
         raise InputError("Give --workers or --scheduler, not both: a cluster has its own workers.")
     course = Course(folder)
-    with course.writing(), course.gradebook() as book:
-        executor = executors.Cluster(scheduler) if scheduler else executors.Local(workers)
-        with contextlib.closing(executor):
-            code = GradingRun(course, book, executor, sandboxed=not no_sandbox).grade(force)
+    if unknown := [day for day in days or () if day not in course.assignments]:
+        raise InputError(f"There is no `{unknown[0]}`. There are: {', '.join(course.assignments)}.")
+    options = Options(days or (), students or (), force, course.settings.sandbox and not no_sandbox)
+    with course.writing(), course.gradebook() as book, contextlib.ExitStack() as stack:
+        executor: executors.Executor | None = None
+        if not feedback_only:
+            executor = executors.Cluster(scheduler) if scheduler else executors.Local(workers)
+            stack.callback(executor.close)
+        code = GradingRun(course, book, executor, options).grade()
     raise typer.Exit(code)
 
 
 @app.command()
 def export(folder: Folder) -> None:
-    """Print the grades as CSV, in UTF-8."""
-    from cutecamp.cohort import export
+    """Print the grades as CSV, in UTF-8. Warns if anything is not graded as it is now."""
+    from cutecamp.cohort import export, freshness
     from cutecamp.cohort.course import Course
 
     course = Course(folder)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     with course.gradebook() as book:
+        for warning in freshness.refresh(course, book):
+            print(f"Warning: {warning}", file=sys.stderr)
         export.write(book, course.released, sys.stdout)

@@ -25,7 +25,6 @@ MAX_GRADED_CHARACTERS = 500_000
 ANSWER_SUFFIX = "-answer"
 """An answer cell's nbgrader id is the exercise's id and this."""
 OWN_LABEL = "your answer"
-PICTURE = re.compile(r"data:image/(?:png|jpeg|gif|webp);base64,[A-Za-z0-9+/=]+")
 _MAX_PIECES = 8
 """Plain cells after a graded one that may be parts of it."""
 MAGIC = re.compile(r"(?:[ \t]*(?:[#%!].*)?\n)*?[ \t]*%%(answer|helpers)\b([^\n]*)\n?")
@@ -59,8 +58,6 @@ class Submission:
     helpers: list[Graded] = field(default_factory=list)
     bodies: dict[str, list[Graded]] = field(default_factory=dict)
     """Every answer cell, by the id that it names."""
-    prose: list[tuple[str, str]] = field(default_factory=list)
-    """Every text cell, with its id."""
 
     @property
     def exercises(self) -> list[Exercise]:
@@ -149,9 +146,6 @@ def parse(cells: Sequence[Mapping[str, Any]], name: str = "") -> Submission:
             submission.bodies.setdefault(block.name, []).append(graded)
             lacking |= splits.undefined(graded.body)
     submission.helpers = [block.rejoined(lacking, known) for block in shared]
-    for cell in cells:
-        if cell["cell_type"] != "code":
-            submission.prose.append((grade_id(cell) or str(cell.get("id")), _prose(cell)))
     return submission
 
 
@@ -208,19 +202,6 @@ def _reading(shown: str | Path) -> Iterator[None]:
         raise InputError(f"Can't read {shown}: {error.strerror}.") from None
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{shown} is not a notebook, or is cut short ({error}).") from None
-
-
-def _prose(cell: Mapping[str, Any]) -> str:
-    """With its pasted pictures in the text itself, so that they go wherever the text does."""
-    attached = dict(cell.get("attachments") or {})
-
-    def inline(link: re.Match[str]) -> str:
-        for kind, data in attached.pop(link[1], {}).items():  # Each once, which bounds the size.
-            if PICTURE.fullmatch(address := f"data:{kind};base64,{''.join(''.join(data).split())}"):
-                return f"]({address}"
-        return "](missing"
-
-    return re.sub(r"\]\(attachment:([^)\s]*)", inline, text_of(cell))
 
 
 def _blocks(cells: Sequence[Mapping[str, Any]]) -> list[_Block]:

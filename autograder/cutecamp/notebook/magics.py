@@ -328,8 +328,4 @@ def _nbgrader_mode() -> str | None:
 
 @cache
 def _autograding_pool() -> forks.Pool:
-    """In a cohort's folder, stock `nbgrader autograde` uses the sandbox too if there is one."""
-    folder = catalog.changes().folder
-    if folder is None or sandbox.problem():
-        return forks.SHARED
-    return forks.Pool(sandbox.command([folder.parent]))
+    return forks.Pool(sandbox.for_autograde())

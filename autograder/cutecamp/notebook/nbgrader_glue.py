@@ -1,4 +1,4 @@
-"""The course's nbgrader configuration, and the three preprocessors that it adds."""
+"""The course's nbgrader configuration, its own settings, and the preprocessors that it adds."""
 
 import os
 import sys
@@ -9,13 +9,16 @@ import nbformat
 from nbformat import NotebookNode
 from nbgrader.converters import Autograde, GenerateAssignment
 from nbgrader.coursedir import CourseDirectory
+from nbgrader.exchange.default import Exchange
 from nbgrader.preprocessors import NbGraderPreprocessor, SaveAutoGrades
-from traitlets.config import Config
+from traitlets import Bool, Float
+from traitlets.config import Config, Configurable
 
 from cutecamp.core import content
-from cutecamp.notebook import cells
+from cutecamp.notebook import cells, marking, replies
 from cutecamp.notebook.card import METADATA_KEY
 from cutecamp.notebook.rebuilding import rebuild
+from cutecamp.worker import sandbox
 
 WALK_THROUGH = "<!-- walk-through -->"
 """A cell of a solved lab that begins with this is left out of the released lab."""
@@ -24,6 +27,15 @@ UNMEASURED = "{} points were not measured on the grading machine."
 """The gradebook's comment on an answer. It is the only place there for that number."""
 
 Resources = dict[str, Any]
+
+
+class Cutecamp(Configurable):
+    """`c.Cutecamp` in an `nbgrader_config.py`."""
+
+    sandbox = Bool(True, help="False runs answers with your own rights.").tag(config=True)
+    late_penalty_per_day = Float(
+        0.0, min=0.0, max=1.0, help="The share of a score lost for each day late, or part of one."
+    ).tag(config=True)
 
 
 def configure(config: Config) -> None:
@@ -49,7 +61,18 @@ def configure(config: Config) -> None:
         "--InteractiveShellApp.ignore_cwd=True",
     ]
     # nbgrader runs `alembic` by name, and leaves a broken gradebook if it is not on the path.
-    os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    path = [str(Path(sys.executable).parent), *os.environ["PATH"].split(os.pathsep)]
+    os.environ["PATH"] = os.pathsep.join(dict.fromkeys(path))  # formgrader loads this often.
+
+
+def private_places(config: Config) -> tuple[Path, ...]:
+    """Where the course keeps what no answer may read."""
+    folders, exchange = CourseDirectory(config=config), Exchange(config=config)
+    steps = ("source", "solution", "submitted", "autograded", "feedback")
+    places = [getattr(folders, f"{step}_directory") for step in steps]
+    places += [folders.db_url.removeprefix("sqlite:///").partition("?")[0]]
+    places += [".", exchange.root, exchange.cache]
+    return tuple(Path(folders.root, place) for place in places)
 
 
 class DropWalkThroughs(NbGraderPreprocessor):
@@ -60,9 +83,14 @@ class DropWalkThroughs(NbGraderPreprocessor):
 
 class RebuildSubmission(NbGraderPreprocessor):
     def preprocess(self, nb: NotebookNode, resources: Resources) -> tuple[NotebookNode, Resources]:
-        name = resources["nbgrader"]["notebook"]
+        is_wanted = Cutecamp(config=self.config).sandbox
+        if is_wanted and (problem := sandbox.problem()):
+            raise sandbox.refusal(problem)
+        sandbox.tell_kernels(private_places(self.config) if is_wanted else None)
         master = nbformat.read(self._master(resources["nbgrader"]), as_version=4)
-        return rebuild(master, name, [cells.parse(nb.cells, f"{name}.ipynb")]), resources
+        submitted = [cells.parse(nb.cells, f"{resources['nbgrader']['notebook']}.ipynb")]
+        answers = {name: cells.answer(submitted, name) for name in marking.exercise_ids(master)}
+        return rebuild(master, answers, replies.find(master.cells, nb.cells)), resources
 
     def _master(self, names: dict[str, str]) -> Path:
         course = CourseDirectory(config=self.config)

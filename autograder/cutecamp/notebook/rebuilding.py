@@ -4,58 +4,49 @@ So copied, moved, added and edited cells can't derail grading, and of the learne
 `%%answer` and `%%helpers` cells, which nbgrader's kernel merely records, are code.
 """
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Mapping
 
 import nbformat
 from nbformat import NotebookNode
 
-from cutecamp.core import catalog
-from cutecamp.notebook import cells
-from cutecamp.notebook.cells import Submission
+from cutecamp.core.answer import Answer, Source
+from cutecamp.notebook import cells, replies
 
 
-def rebuild(master: NotebookNode, name: str, submissions: Sequence[Submission]) -> NotebookNode:
-    """Fill in `master`, the released notebook called `name`."""
-    given = {cell.source for cell in master.cells}
+def rebuild(
+    master: NotebookNode, answers: Mapping[str, Answer], written: Mapping[str, str]
+) -> NotebookNode:
+    """A copy of the released notebook with these answers and replies in it, each by its id."""
+    notebook = copy.deepcopy(master)
     rebuilt: list[NotebookNode] = []
-    for cell in master.cells:
-        if cells.grade_id(cell).endswith(cells.ANSWER_SUFFIX):
-            exercise_id = cells.grade_id(cell).removesuffix(cells.ANSWER_SUFFIX)
-            source, chosen, note = cells.choose(submissions, exercise_id)
+
+    def add(kind: str, source: str) -> None:
+        make = nbformat.v4.new_code_cell if kind == "code" else nbformat.v4.new_markdown_cell
+        rebuilt.append(make(source, id=f"submitted-{len(rebuilt)}"))
+
+    for cell in notebook.cells:
+        name = cells.grade_id(cell)
+        exercise_id = name.removesuffix(cells.ANSWER_SUFFIX)
+        if exercise_id != name and (answer := answers.get(exercise_id)):
             # nbgrader's kernel grades an answer with the helpers recorded since the last answer.
-            for helper in source.helpers_of(chosen, catalog.exercise(exercise_id).defines):
-                rebuilt.append(_cell("code", f"%%helpers\n{helper.body}\n", len(rebuilt)))
-            if note:
-                rebuilt.append(_cell("markdown", _inert(note), len(rebuilt)))
-            if chosen.body.strip():
-                cell.source = f"%%answer {exercise_id}\n{chosen.body}"
+            for helper in answer.sources[:-1]:
+                add("code", _under("%%helpers", helper))
+            if answer.note:
+                add("markdown", replies.inert(answer.note))
+            if answer.sources[-1].text.strip():
+                cell.source = _under(f"%%answer {exercise_id}", answer.sources[-1])
         elif cell.source.startswith("%%helpers"):
             continue  # The learner's own copy goes before each answer that uses it.
-        elif cell.metadata.get("nbgrader", {}).get("solution"):
-            cell.source = _inert(_written(cell, name, given, submissions)) or cell.source
         rebuilt.append(cell)
-    master.cells = rebuilt
-    return master
+        if name in written and cell.metadata.nbgrader.get("task"):
+            add("markdown", replies.inert(written[name]))
+        elif name in written:
+            cell.source = replies.inert(written[name])
+    notebook.cells = rebuilt
+    return notebook
 
 
-def _written(
-    cell: NotebookNode, name: str, given: set[str], submissions: Sequence[Submission]
-) -> str:
-    """The reply to a question: its own cell's text, or else the notebook's added text cells."""
-    own = [text for s in submissions for key, text in s.prose if key == cells.grade_id(cell)]
-    added = [text for s in submissions if s.name == f"{name}.ipynb" for _, text in s.prose]
-    for texts in (own, added):
-        if reply := [text for text in dict.fromkeys(texts) if text not in given and text.strip()]:
-            return "\n\n".join(reply)
-    return ""
-
-
-def _inert(markdown: str) -> str:
-    """formgrader shows HTML as it is, with the instructor's rights, and fails on a lost picture."""
-    return markdown.replace("<", "&lt;").replace("attachment:", "attachment&#58;")
-
-
-def _cell(kind: str, source: str, position: int) -> NotebookNode:
-    make = nbformat.v4.new_code_cell if kind == "code" else nbformat.v4.new_markdown_cell
-    cell: NotebookNode = make(source, id=f"submitted-{position}")
-    return cell
+def _under(magic: str, source: Source) -> str:
+    """A source begins with a blank line in the place of its `%%` line."""
+    return magic + "\n" + source.text.removeprefix("\n")

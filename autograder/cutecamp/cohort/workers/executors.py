@@ -2,20 +2,21 @@
 
 import multiprocessing
 import os
-import queue
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent import futures
 from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool
+from dataclasses import replace
 from typing import Protocol
 
-from cutecamp.cohort import jobs
-from cutecamp.cohort.jobs import Abilities, Job, Outcome
+from cutecamp.cohort.workers import jobs
+from cutecamp.cohort.workers.jobs import Abilities, Job, Outcome
 from cutecamp.errors import InputError
-from cutecamp.gpu.machine import visible_gpus
+from cutecamp.gpu.machine import Gpu, this_machine, visible_gpus
+from cutecamp.worker import sandbox
 
 
 class Executor(Protocol):
@@ -51,19 +52,20 @@ class Local:
     """By default one process for each GPU or, with none, for each core."""
 
     def __init__(self, workers: int | None) -> None:
-        gpus: list[str | None] = [gpu.uuid for gpu in visible_gpus()]
-        self._count = workers or len(gpus) or len(os.sched_getaffinity(0))
-        self._threads = futures.ThreadPoolExecutor(self._count)
+        cards = [_Process(gpu) for gpu in visible_gpus()]
+        cards.sort(key=lambda process: -len(process.can_run))  # With few workers, use the best.
+        count = workers or len(cards) or len(os.sched_getaffinity(0))
+        self._all = [_Process(cards[n % len(cards)].gpu if cards else None) for n in range(count)]
+        self._idle, self._changed = list(self._all), threading.Condition()
+        self._threads = futures.ThreadPoolExecutor(count + 1)  # One may wait for a better card.
         self._closed = False
-        self._idle: queue.SimpleQueue[_Process] = queue.SimpleQueue()
-        for number in range(self._count):
-            self._idle.put(_Process(gpus[number % len(gpus)] if gpus else None))
 
     def slots(self) -> int:
-        return self._count
+        return len(self._all)
 
     def abilities(self) -> list[Abilities]:
-        return [jobs.abilities()]
+        problem = sandbox.problem()
+        return [Abilities(process.can_run, problem) for process in self._all]
 
     def submit(self, job: Job) -> Future[Outcome]:
         return self._threads.submit(self._run, job)
@@ -71,15 +73,20 @@ class Local:
     def close(self) -> None:
         self._closed = True
         self._threads.shutdown(wait=False, cancel_futures=True)
-        while self._idle.qsize() < self._count:  # Only after an error or an interrupt.
+        while len(self._idle) < len(self._all):  # Only after an error or an interrupt.
             for child in multiprocessing.active_children():
                 child.kill()
             time.sleep(0.05)
-        while not self._idle.empty():
-            self._idle.get().close()
+        for process in self._all:
+            process.close()
 
     def _run(self, job: Job) -> Outcome:
-        process = self._idle.get()
+        with self._changed:
+            able = self._changed.wait_for(lambda: [p for p in self._idle if job.needs <= p.can_run])
+            if self._closed:
+                raise futures.CancelledError
+            process = min(able, key=lambda process: len(process.can_run))
+            self._idle.remove(process)
         try:
             try:
                 return process.run(job)
@@ -88,19 +95,22 @@ class Local:
                     raise
                 return process.run(job)
         finally:
-            self._idle.put(process)
+            with self._changed:
+                self._idle.append(process)
+                self._changed.notify_all()
 
 
 class _Process:
     """A pool of one, because a pool that loses any process fails every job in it."""
 
-    def __init__(self, gpu: str | None) -> None:
-        self._gpu = gpu
+    def __init__(self, gpu: Gpu | None) -> None:
+        self.gpu = gpu
+        self.can_run = jobs.can_run(replace(this_machine(), present=gpu))
         self._pool: futures.ProcessPoolExecutor | None = None
 
     def run(self, job: Job) -> Outcome:
-        context = multiprocessing.get_context("spawn")
-        self._pool = self._pool or futures.ProcessPoolExecutor(1, context, _begin, (self._gpu,))
+        context, uuid = multiprocessing.get_context("spawn"), self.gpu and self.gpu.uuid
+        self._pool = self._pool or futures.ProcessPoolExecutor(1, context, _begin, (uuid,))
         try:
             return self._pool.submit(jobs.run, job).result()
         except BrokenProcessPool:
@@ -137,7 +147,7 @@ class Cluster:
             self._client = Client(address, timeout=20, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"Can't reach a dask scheduler at {address}: {error}") from None
-        self._submit: Callable[..., Future[Outcome]] = self._client.get_executor(pure=False).submit
+        self._known: dict[str, Abilities] = {}
 
     def slots(self) -> int:
         return max(sum(self._client.nthreads().values()), 1)
@@ -146,10 +156,25 @@ class Cluster:
         if not self._client.nthreads():
             print("Waiting for the cluster's first worker.", flush=True)
             self._client.wait_for_workers(1)
-        return list(self._client.run(jobs.abilities).values())
+        self._known = self._client.run(jobs.abilities)
+        return list(self._known.values())
 
     def submit(self, job: Job) -> Future[Outcome]:
-        return self._submit(jobs.run, job)
+        workers = self._workers()
+        able = [address for address, each in workers.items() if job.needs <= each.can_run]
+        # Named workers are waited for if they die, so name none where any will do.
+        named = able if 0 < len(able) < len(workers) else None
+        future: Future[Outcome] = self._client.get_executor(pure=False, workers=named).submit(
+            jobs.run, job
+        )
+        return future
+
+    def _workers(self) -> dict[str, Abilities]:
+        """By address. They come and go."""
+        present = set(self._client.nthreads())
+        if new := present - self._known.keys():
+            self._known |= self._client.run(jobs.abilities, workers=list(new), on_error="ignore")
+        return {address: each for address, each in self._known.items() if address in present}
 
     def close(self) -> None:
         self._client.close()

@@ -3,12 +3,11 @@
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from cutecamp.cohort import verdicts
+from cutecamp.cohort.workers.saved import Saved, restore, save
 from cutecamp.core import catalog, grading
 from cutecamp.core.answer import Answer
-from cutecamp.gpu.machine import HARDWARE, Needs, this_machine
+from cutecamp.gpu.machine import HARDWARE, Machine, Needs, this_machine
 from cutecamp.worker import forks, sandbox
 
 
@@ -16,16 +15,18 @@ from cutecamp.worker import forks, sandbox
 class Job:
     student: str
     assignment: str
-    answers: dict[str, tuple[Answer, verdicts.Saved]]
+    answers: dict[str, tuple[Answer, Saved]]
     """With the verdicts that each has already, by exercise id."""
     syllabus: Path
     hidden: tuple[Path, ...] | None
     """What the sandbox must hide, or None for no sandbox."""
+    needs: frozenset[Needs] = frozenset()
+    """What the machine that takes it must be able to run. Some machine can."""
 
 
 @dataclass(frozen=True)
 class Outcome:
-    entries: dict[str, dict[str, Any]]
+    entries: dict[str, Saved]
     errors: list[str]
     seconds: float
 
@@ -36,29 +37,25 @@ class Abilities:
     sandbox_problem: str | None
 
 
+def can_run(machine: Machine) -> frozenset[Needs]:
+    return frozenset(filter(machine.can_run, HARDWARE))
+
+
 def abilities() -> Abilities:
-    return Abilities(frozenset(filter(this_machine().can_run, HARDWARE)), sandbox.problem())
+    return Abilities(can_run(this_machine()), sandbox.problem())
 
 
 def run(job: Job) -> Outcome:
     """Each hand-in has a sandbox of its own, so nothing that it leaves behind meets another."""
     began, entries, errors = time.monotonic(), {}, []
     catalog.follow(job.syllabus)
-    with forks.Pool(sandbox.command(job.hidden) if job.hidden else ()) as pool:
+    with forks.Pool(() if job.hidden is None else sandbox.command(job.hidden)) as pool:
         for name, (answer, saved) in job.answers.items():
-            exercise = catalog.exercise(name)
-            known = verdicts.restore(exercise, saved)
             try:
-                result = grading.grade(
-                    exercise,
-                    answer,
-                    known={kind: v for kind, v in known.items() if v.status != "not_measured"},
-                    pending_only=True,
-                    pool=pool,
-                )
+                exercise = catalog.exercise(name)
+                known = restore(exercise, saved)
+                result = grading.grade(exercise, answer, known=known, pending_only=True, pool=pool)
+                entries[name] = save(exercise, result.verdicts)
             except Exception as error:  # One exercise must not cost the others their verdicts.
-                errors.append(f"{name}: {error!r}")
-                continue
-            checks = verdicts.save(result.verdicts)
-            entries[name] = {"key": verdicts.key(name, answer), "checks": checks}
+                errors.append(f"{name}: {error!a}")
     return Outcome(entries, errors, time.monotonic() - began)

@@ -1,0 +1,1 @@
+"""Reading what learners handed in, however they named, filed and stamped it."""

@@ -1,0 +1,1 @@
+"""Running answers: here or on a cluster, each hand-in in a sandbox of its own."""
