@@ -38,6 +38,8 @@ class Course:
         nbformat.write(questions.notebook(0), root / "source/day0" / questions.name(0))
         (root / "roster.csv").write_text(roster, encoding="utf-8")
         cls(root).run("init", "--roster", root / "roster.csv")
+        if SANDBOX_FLAGS:
+            cls(root).configure("nbgrader_config.py", sandbox.SETTING)
         return cls(root)
 
     def command(self, verb, *arguments):
@@ -50,6 +52,19 @@ class Course:
         assert "Traceback" not in done.stderr, done.stderr
         self.stdout = done.stdout
         return done.stdout + done.stderr
+
+    def nbgrader(self, *arguments, code=0, **options):
+        command = [sys.executable, "-m", "nbgrader", *arguments]
+        done = subprocess.run(command, cwd=self.root, capture_output=True, text=True, **options)
+        assert done.returncode == code and "Traceback" not in done.stderr, done.stderr
+        return done.stderr
+
+    def mark(self, student, lab, name, score):
+        """As formgrader does."""
+        with self.gradebook() as book:
+            grade = book.find_grade(name, lab, "day0", student)
+            grade.manual_score, grade.needs_manual_grade = score, False
+            book.db.commit()
 
     def grade(self, *arguments, **options):
         return self.run("grade", *SANDBOX_FLAGS, *arguments, **options)

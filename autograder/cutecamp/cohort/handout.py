@@ -53,7 +53,7 @@ def members(course: Course, assignments: Sequence[str]) -> dict[str, bytes]:
     for day in assignments:
         own |= {f"exercises/{day}/{p.name}": p for p in course.path("release", day).glob("*.ipynb")}
     if calibration.read(calibration.path()):  # Learners have no reference answers to `bench`.
-        own[calibration.path().name] = calibration.path()
+        own[calibration.NAME] = calibration.path()
     paths |= {f"{content.IN_WHEEL}/{name}": path for name, path in own.items()}
     found = {name: path.read_bytes() for name, path in paths.items()}
     # The assignment list reads the configuration again from inside the labs' folder.
