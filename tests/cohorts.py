@@ -2,9 +2,13 @@
 
 import csv
 import json
+import multiprocessing
+import os
+import runpy
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import nbformat
@@ -21,6 +25,31 @@ SANDBOX_FLAGS = ["--no-sandbox"] if sandbox.problem() else []
 
 def solved(exercise_id):
     return reference_text(catalog.exercise(exercise_id))
+
+
+def _run_warm(command, cwd=".", env=None):
+    """`python -m COMMAND`, forked from a process that has done the imports, which take seconds."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["cutecamp.cli", "cutecamp.cohort.config", "cohorts"])
+    with tempfile.TemporaryDirectory() as folder:
+        outputs = [Path(folder, name) for name in ("stdout", "stderr")]
+        arguments = list(map(str, command)), Path(cwd).resolve(), dict(env or os.environ), outputs
+        process = context.Process(target=_main, args=arguments)
+        process.start()
+        process.join()
+        printed = (path.read_text(encoding="utf-8") for path in outputs)
+        return subprocess.CompletedProcess(command, process.exitcode, *printed)
+
+
+def _main(command, cwd, environment, outputs):
+    for descriptor, path in enumerate(outputs, 1):
+        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), descriptor)
+    os.chdir(cwd)
+    os.environ.clear()
+    os.environ.update(environment)
+    sandbox._can_change_user.cache_clear()
+    sys.argv = command
+    runpy.run_module(command[0], run_name="__main__")
 
 
 class Course:
@@ -46,16 +75,14 @@ class Course:
         return [sys.executable, "-m", "cutecamp", "cohort", verb, self.root, *arguments]
 
     def run(self, verb, *arguments, code=0, **options):
-        command = self.command(verb, *arguments)
-        done = subprocess.run(command, capture_output=True, text=True, **options)
+        done = _run_warm(["cutecamp", "cohort", verb, self.root, *arguments], **options)
         assert done.returncode == code, done.stdout + done.stderr
         assert "Traceback" not in done.stderr, done.stderr
         self.stdout = done.stdout
         return done.stdout + done.stderr
 
     def nbgrader(self, *arguments, code=0, **options):
-        command = [sys.executable, "-m", "nbgrader", *arguments]
-        done = subprocess.run(command, cwd=self.root, capture_output=True, text=True, **options)
+        done = _run_warm(["nbgrader", *arguments], cwd=self.root, **options)
         assert done.returncode == code and "Traceback" not in done.stderr, done.stderr
         return done.stderr
 

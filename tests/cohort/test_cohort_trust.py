@@ -5,9 +5,12 @@ import json
 import os
 import shutil
 
+import nbformat
 import pytest
 import released
 from cohorts import SANDBOX_FLAGS, Course, solved
+
+from cutecamp.notebook import marking
 
 pytestmark = pytest.mark.slow
 
@@ -163,3 +166,15 @@ def test_a_course_folder_of_the_last_release_opens_whole(tmp_path):
     assert "Warning" not in course.grade() + course.run("export")
     assert course.stdout == before
     assert "Well put." in course.feedback("ann", "0.9")
+
+    course.configure(CONFIG, f"c.Exchange.root = {str(tmp_path / 'none')!r}")
+    lab = nbformat.read(path := course.root / f"source/day0/{LAB}.ipynb", as_version=4)
+    lab.cells[0].source += "\n\nOffice hours are on Monday."
+    marking.remove(lab, "occupancy", LAB)
+    nbformat.write(lab, path)
+    assert "Renewed" in course.run("release", "day0")
+    text = (course.root / f"release/day0/{LAB}.ipynb").read_text()
+    assert "Office hours" in text and "%%answer occupancy" not in text
+    assert "machine_pictures" in next(course.root.glob(f".*/backups/*/day0/{LAB}*")).read_text()
+    assert "machine_pictures" not in text
+    assert "Renewed" not in course.run("release", "day0")

@@ -7,6 +7,7 @@ import pytest
 from cohorts import Course
 from hatchling.builders.wheel import WheelBuilder
 
+from cutecamp.cohort import withholding
 from cutecamp.core import content
 from cutecamp.gpu import calibration
 
@@ -34,7 +35,9 @@ def test_a_handout_has_the_wheel_s_code_the_calibration_and_no_solution(tmp_path
     code = {n for n in content.shipped() if not n.startswith(f"{content.IN_WHEEL}/")}
     assert all(given[name] == real[name] for name in code & given.keys())
     assert {name for name in code if not name.endswith(".py")} <= given.keys()
-    assert not [name for name in code - given.keys() if name.startswith("cutecamp/")]
+    assert code - given.keys() == withholding.left_out([0])
+    shared = [{n.partition(".data/")[2] for n in files} for files in (real, given)]
+    assert shared[0] == shared[1] and len(shared[0]) > 1
     assert not [name for name in given if "/solutions/" in name or "/course/day1/" in name]
     assert not [name for name, data in given.items() if b"BEGIN SOLUTION" in data]
     cards = json.loads(given[f"{content.IN_WHEEL}/{calibration.NAME}"])["cards"]

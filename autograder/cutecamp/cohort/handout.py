@@ -2,6 +2,7 @@
 
 import datetime
 import hashlib
+import re
 import tempfile
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from hatchling.builders.wheel import WheelBuilder
 
-from cutecamp.cohort import generating
+from cutecamp.cohort import generating, sources, withholding
 from cutecamp.cohort.course import CONFIG_FILE, SYLLABUS, Course
 from cutecamp.core import content
 from cutecamp.errors import InputError
@@ -37,12 +38,13 @@ def release(course: Course, assignment: str) -> str:
     if assignment not in course.assignments:
         raise InputError(f"There is no `{assignment}`. There are: {', '.join(course.assignments)}.")
     with course.writing():
-        released = sorted({assignment, *course.released})
+        released, news = sorted({assignment, *course.released}), []
         for name in released:
+            news += sources.renew(course, name)
             generating.generate(course, name)
         wheel = _build(course.root / FOLDER, members(course, released))
         course.remember(assignment, released=True)
-    return f"Learners install {wheel}, which holds {', '.join(released)}."
+    return "\n".join([*news, f"Learners install {wheel}, which holds {', '.join(released)}."])
 
 
 def members(course: Course, assignments: Sequence[str]) -> dict[str, bytes]:
@@ -52,6 +54,9 @@ def members(course: Course, assignments: Sequence[str]) -> dict[str, bytes]:
     own = {name: path for name, path in own.items() if path.suffix in (".py", ".toml")}
     for day in assignments:
         own |= {f"exercises/{day}/{p.name}": p for p in course.path("release", day).glob("*.ipynb")}
+    days = [int(day[3:]) for day in assignments if re.fullmatch(r"day[0-9]+", day)]
+    for name in withholding.left_out(days, own.values()):
+        del paths[name]
     if calibration.read(calibration.path()):  # Learners have no reference answers to `bench`.
         own[calibration.NAME] = calibration.path()
     paths |= {f"{content.IN_WHEEL}/{name}": path for name, path in own.items()}

@@ -20,6 +20,7 @@ from nbgrader import utils
 from nbgrader.api import Gradebook
 from nbgrader.apps import NbGraderAPI, dbapp, zipcollectapp
 from nbgrader.converters import Autograde, GenerateAssignment, GenerateFeedback, NbGraderException
+from nbgrader.converters.base import BaseConverter
 from nbgrader.coursedir import CourseDirectory
 from nbgrader.exchange import ExchangeError, default
 from nbgrader.plugins import CsvExportPlugin
@@ -45,7 +46,7 @@ class ReleaseWithHandout(default.ExchangeReleaseAssignment):
     def start(self) -> None:
         with _told(self, ExchangeError):
             course = _course(self)
-            self.log.info(handout.release(course, self.coursedir.assignment_id))
+            self.log.info("%s", handout.release(course, self.coursedir.assignment_id))
         super().start()
 
 
@@ -91,11 +92,17 @@ def _generate(converter: GenerateAssignment, course: Course) -> None:
 def _autograde(converter: Autograde, course: Course) -> None:
     flags = ["--force"] * converter.force
     flags += [] if Cutecamp(config=converter.config).sandbox else [sandbox.FLAG]
-    _grade(converter, course, *flags)
+    _between_hooks(converter, course, *flags)
 
 
 def _feedback(converter: GenerateFeedback, course: Course) -> None:
-    _grade(converter, course, "--feedback-only")
+    _between_hooks(converter, course, "--feedback-only")
+
+
+def _between_hooks(converter: BaseConverter, course: Course, *flags: str) -> None:
+    converter.run_pre_convert_hook()
+    _grade(converter, course, *flags)
+    converter.run_post_convert_hook()
 
 
 def _grade(app: Any, course: Course, *flags: str) -> None:

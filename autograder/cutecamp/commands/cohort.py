@@ -26,6 +26,7 @@ def init(
     from cutecamp.cohort import roster as rosters
     from cutecamp.cohort.course import Course
     from cutecamp.cohort.generating import generate
+    from cutecamp.cohort.sources import note_copies
     from cutecamp.worker import sandbox
 
     students = rosters.read(roster)
@@ -36,6 +37,7 @@ def init(
         for student in students:
             fields = {k: v for k, v in dataclasses.asdict(student).items() if v and k != "id"}
             book.update_or_create_student(student.id, **fields)
+        note_copies(course)
         for assignment in course.assignments:
             generate(course, assignment)
     count = f"{len(students)} students, such as `{students[0].id}`"

@@ -8,7 +8,7 @@ from typing import Any
 
 from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 
-from cutecamp.notebook import cells
+from cutecamp.notebook import cells, renewal
 
 Cell = Mapping[str, Any]
 
@@ -16,7 +16,6 @@ PICTURE = re.compile(r"data:image/(?:png|jpeg|gif|webp);base64,[A-Za-z0-9+/=]+")
 MAX_MARKDOWN = 50_000
 """Longer text is shown unformatted, since some Markdown takes quadratic time."""
 MAX_OUTPUT = 5000
-_RENEWAL_NOTE = "cutecamp-note-"
 _STUB = re.compile(r"^[ \t]*YOUR ANSWER HERE[ \t]*$\n?", re.MULTILINE)
 
 
@@ -49,7 +48,7 @@ def find(
     for cell in submitted:
         text, name = cells.text_of(cell), cells.grade_id(cell)
         is_given = bool(text.strip()) and lines_of([cell]) <= lines | {""}
-        if str(cell.get("id")).startswith(_RENEWAL_NOTE):
+        if str(cell.get("id")).startswith(renewal.NOTE_ID):
             continue
         original = next((key for key in (str(cell.get("id")), text) if key in sections), None)
         if name in questions:
