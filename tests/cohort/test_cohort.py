@@ -213,17 +213,15 @@ def test_from_release_through_the_exchange_to_feedback(course, tmp_path):
     assert "10 of 10 points" in checked
     run_python(home, "-m", "nbgrader", "submit", "day0", **learner)
 
-    run_python(course.root, "-m", "nbgrader", "collect", "day0")
+    course.nbgrader("collect", "day0")
     [student] = (path.name for path in (course.root / "submitted").iterdir())
     assert f"{student} was not on the roster" in course.grade()
     assert course.scores()[student] == (10, 0)
-    run_python(course.root, "-m", "nbgrader", "release_feedback", "day0")
+    course.nbgrader("release_feedback", "day0")
     run_python(home, "-m", "nbgrader", "fetch_feedback", "day0", **learner)
     assert "10 of 10 points" in next(lab.parent.glob(f"feedback/*/{LAB}.html")).read_text()
 
-    run_python(
-        course.root, "-m", "nbgrader", "db", "assignment", "add", "day0", "--duedate=2001-01-01"
-    )
+    course.nbgrader("db", "assignment", "add", "day0", "--duedate=2001-01-01")
     course.grade()
     assert (course.scores()[student], course.export()[student]["late_penalty"]) == ((0, 0), "10")
 
@@ -232,10 +230,10 @@ def test_stock_autograde_agrees_and_runs_no_file_of_the_learners(course):
     folder = course.submit("ann", "0.1", BOTH | WRONG | {"cute-axpy": "def axpy(): ..."}).parent
     for module in ("cutecamp", "ipykernel_launcher", "numpy"):
         (folder / f"{module}.py").write_text(f"open({str(course.root / 'ran')!r}, 'w')")
-    run_python(course.root, "-m", "nbgrader", "autograde", "day0")
+    course.nbgrader("autograde", "day0")
     stock = course.scores()
     course.grade()
-    run_python(course.root, "-m", "nbgrader", "generate_feedback", "day0", "--force")
+    course.nbgrader("generate_feedback", "day0", "--force")
     assert stock == course.scores() and stock["ann"][0] == 3
     assert not (course.root / "ran").exists()
 

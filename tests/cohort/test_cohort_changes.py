@@ -3,8 +3,6 @@
 import json
 import shutil
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
 from dataclasses import replace
 
@@ -69,7 +67,8 @@ def test_a_lab_is_dropped_and_brought_back_after_grading_began(course, tmp_path)
     (source / f"{LAB}.ipynb").rename(tmp_path / "lab")
     course.grade()
     assert [course.export()["ann"][column] for column in ("score", "max_score")] == ["4", "5"]
-    assert not list(course.root.glob(f"[af]*/ann/day0/{LAB}.*"))
+    assert not (course.root / f"autograded/ann/day0/{LAB}.ipynb").exists()
+    assert "Nothing in this file was graded" in course.feedback("ann", "0.1")
     (tmp_path / "lab").rename(source / f"{LAB}.ipynb")
     assert "0 to grade" in course.grade()
     assert course.scores()["ann"] == (7, 0)
@@ -124,10 +123,7 @@ def test_stock_autograde_reads_a_renamed_notebook_beside_a_truncated_one(course)
     path.with_name("lab (1).ipynb").write_text(path.read_text(), encoding="utf-8-sig")
     path.unlink()
     course.submit("ann", "0.9", {}).write_text('{"cells": [')
-    command = [sys.executable, "-m", "nbgrader", "autograde", "day0"]
-    done = subprocess.run(command, cwd=course.root, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert f"{QUESTION}.ipynb is not a notebook" in done.stderr
+    assert f"{QUESTION}.ipynb is not a notebook" in course.nbgrader("autograde", "day0")
     assert course.scores()["ann"] == (3, 0)
 
 

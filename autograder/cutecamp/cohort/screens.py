@@ -64,7 +64,8 @@ class ReleaseFreshFeedback(default.ExchangeReleaseFeedback):
             elif record := records.load(course, student, day):
                 for secret, stem, lab in record.other_pages:
                     name = utils.notebook_hash(secret=secret, notebook_id=stem)
-                    shutil.copy(folder / f"{lab}.html", Path(self.dest_path, f"{name}.html"))
+                    with suppress(FileNotFoundError):  # The lab has been dropped since.
+                        shutil.copy(folder / f"{lab}.html", Path(self.dest_path, f"{name}.html"))
         with utils.temp_attrs(self.coursedir, student_id_exclude=",".join(excluded)):
             super().copy_files()
 

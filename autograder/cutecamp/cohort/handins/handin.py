@@ -125,7 +125,8 @@ def _gather(
         chosen = [copy for copy in worked if copy.folder is own] or worked
         if own and not chosen and not lab.exercises:  # A reply in a notebook made from nothing.
             texts = [nb for nb in unknown if any(c["cell_type"] == "markdown" for c in nb.cells)]
-            chosen = [copy for nb in texts if (copy := _Copy(nb, own, lab)).has_work]
+            found = (_Copy(nb, own, lab) for nb in texts if not nb.bodies)
+            chosen = [copy for copy in found if copy.has_work]
         used += chosen
         _take(handin, lab, chosen, own)
     taken = {id(copy.notebook) for copy in used}
