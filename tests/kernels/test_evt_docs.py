@@ -2,6 +2,7 @@ import re
 from operator import mul
 from pathlib import Path
 
+import pytest
 import torch
 
 from cutecamp_kernels import evt
@@ -11,6 +12,7 @@ from cutecamp_tools.trees import draw_tree
 PAGE = (Path(__file__).parents[2] / "docs/evt.md").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_the_examples_are_right():
     torch.manual_seed(0)
     names = {"__name__": __name__}
@@ -20,6 +22,7 @@ def test_the_examples_are_right():
     expected = {"out": y, "amax": y.abs().max()[None], "gradient": product * (names["saved"] > 0)}
     for name, exact in expected.items():
         torch.testing.assert_close(names[name].float(), exact, rtol=1e-3, atol=1e-3)
+    assert "wgmma" in names["code"].ptx
 
 
 def test_a_drawing_shows_a_shared_subtree_once_with_its_type():

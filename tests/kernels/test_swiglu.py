@@ -1,10 +1,14 @@
 """`swiglu`, against PyTorch in FP64."""
 
+import math
+import re
+
 import pytest
 import torch
 from torch.nn.functional import silu
 from torch.utils.flop_counter import FlopCounterMode
 
+from cutecamp.core.content import ROOT
 from cutecamp_kernels import swiglu
 
 gpu = pytest.mark.gpu
@@ -84,3 +88,11 @@ def test_it_is_one_launch_and_an_operator_that_follows_autocast():
     assert sum(e.device_type == torch.profiler.DeviceType.CUDA for e in profile.events()) == 1
     with torch.autocast("cuda", torch.bfloat16):
         assert torch.equal(swiglu(*(leaf.float() for leaf in leaves)), wanted)
+
+
+@gpu
+def test_the_example_on_the_operators_page():
+    page, names = (ROOT / "docs/operators.md").read_text(encoding="utf-8"), {}
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    assert names["loss"].item() == pytest.approx(math.log(50257), abs=0.01)
+    assert all(names[name].grad.norm() > 0 for name in ("x", "gain", "gate", "up", "head"))
