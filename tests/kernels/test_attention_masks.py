@@ -7,6 +7,7 @@ import cutlass
 import cutlass.cute as cute
 import pytest
 import torch
+from attention_formula import exact, visible
 
 from cutecamp_kernels import attention
 from cutecamp_kernels.attention_gradients.schedule import KEYS, BackwardConfig, Schedule
@@ -17,14 +18,6 @@ from cutecamp_kernels.launch import CompiledEntry, TensorType
 
 gpu = pytest.mark.gpu
 TABLE, LENGTHS = TensorType(torch.int32, 2, 1, 4), TensorType(torch.int64, 1, 0, 8)
-
-
-def visible(queries, keys, causal, lengths):
-    """(batch, queries, keys)."""
-    query = torch.arange(queries, device=lengths.device)[:, None]
-    key, lengths = torch.arange(keys, device=lengths.device), lengths.clamp(0, keys)[:, None, None]
-    lead = lengths - queries if causal == "lower_right" else 0 if causal else keys
-    return (key < lengths) & (key <= query + lead)
 
 
 @pytest.mark.slow
@@ -101,13 +94,6 @@ def test_training_traces_whole_for_any_length():
     lengths = torch.zeros(2, dtype=torch.int64, device="meta")
     out = traced(q, k, k, "lower_right", scale=0.2, key_lengths=lengths)
     assert [x.stride() for x in torch.autograd.grad(out.sum(), (q, k))] == [q.stride(), k.stride()]
-
-
-def exact(q, k, v, causal, scale, lengths):
-    sees = visible(q.shape[2], k.shape[2], causal, lengths)[:, None]
-    k, v = (x.repeat_interleave(q.shape[1] // k.shape[1], 1) for x in (k, v))
-    scores = (q @ k.mT * (scale or q.shape[3] ** -0.5)).masked_fill(~sees, -1e300)
-    return (scores.softmax(-1) * sees) @ v
 
 
 def assert_agrees(shape, dtype, causal, scale=None, with_lengths=False, training=True):

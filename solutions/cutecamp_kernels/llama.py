@@ -1,0 +1,140 @@
+"""The library's kernels in a Llama or Qwen2 model from `transformers`, an optional extra."""
+
+from functools import partial
+from typing import Any
+
+import torch
+from torch import nn
+from transformers import AttentionInterface, AttentionMaskInterface
+from transformers.masking_utils import sdpa_mask
+
+from cutecamp_kernels import attention, cross_entropy, linear, rms_norm, swiglu
+
+_NAME = "cutecamp"
+_MODELS = ("llama", "qwen2")
+
+
+def use_kernels(model: Any) -> Any:
+    """From now on the model's products, norms, attention and loss are this library's.
+
+    It is changed in place, and returned. Its parameters, and so its checkpoints, stay as they are.
+    Rotary embeddings, look-ups and residual sums stay PyTorch's.
+
+    Raises:
+        ValueError: it is another kind of model. A later call raises it for attention dropout, or
+            for a mask that is more than causal order and padding at one end, such as a sliding
+            window or packed sequences.
+    """
+    kind = getattr(getattr(model, "config", None), "model_type", type(model).__name__)
+    if kind not in _MODELS:
+        raise ValueError(f"use_kernels takes a Llama or Qwen2 model from transformers, not {kind}")
+    AttentionInterface.register(_NAME, _attend)
+    AttentionMaskInterface.register(_NAME, _describe_mask)
+    model.set_attn_implementation(_NAME)
+    for module in model.modules():
+        if "forward" in vars(module):
+            continue  # Ours already, or another library's, such as one that moves weights about.
+        if type(module) is nn.Linear:
+            module.forward = partial(_project, module)
+        elif type(module).__name__ in ("LlamaRMSNorm", "Qwen2RMSNorm"):
+            module.forward = partial(_normalize, module)
+        elif (
+            type(module).__name__ in ("LlamaMLP", "Qwen2MLP") and model.config.hidden_act == "silu"
+        ):
+            module.forward = partial(_feed_forward, module)
+    if type(model).__name__.endswith("ForCausalLM"):
+        model.loss_function = _next_token_loss
+    return model
+
+
+def _project(module: nn.Linear, x: torch.Tensor) -> torch.Tensor:
+    return linear(x, module.weight, module.bias)
+
+
+def _normalize(module: Any, x: torch.Tensor) -> torch.Tensor:
+    return rms_norm(x, module.weight, module.variance_epsilon)
+
+
+def _feed_forward(module: Any, x: torch.Tensor) -> Any:
+    gate, up = module.gate_proj, module.up_proj
+    if _is_only_a_weight(gate) and _is_only_a_weight(up):
+        return module.down_proj(swiglu(x, gate.weight, up.weight))
+    return type(module).forward(module, x)
+
+
+def _is_only_a_weight(module: Any) -> bool:
+    """An adapter, a bias or a hook would be left out, if its weight were used in its place."""
+    return (
+        getattr(module.forward, "func", None) is _project
+        and module.bias is None
+        and not (module._forward_hooks or module._forward_pre_hooks or module._backward_hooks)
+    )
+
+
+def _next_token_loss(
+    logits: torch.Tensor,
+    labels: torch.Tensor,
+    vocab_size: int,
+    num_items_in_batch: torch.Tensor | int | None = None,
+    ignore_index: int = -100,
+    shift_labels: torch.Tensor | None = None,
+    **_: Any,
+) -> torch.Tensor:
+    """With `num_items_in_batch`, as `Trainer` gives when it accumulates, the sum over that many."""
+    if shift_labels is None:
+        shift_labels = nn.functional.pad(labels, (0, 1), value=ignore_index)[..., 1:]
+    target = shift_labels.reshape(-1).to(logits.device)
+    mean = cross_entropy(logits.reshape(-1, vocab_size), target, ignore_index).float()
+    if num_items_in_batch is None:
+        return mean
+    counted = (target != ignore_index).sum()
+    return torch.where(counted > 0, mean, 0.0) * counted / num_items_in_batch
+
+
+@torch.compiler.disable
+def _describe_mask(**arguments: Any) -> torch.Tensor | None:
+    """The stock mask in the terms that `_attend` takes. It runs once for all layers.
+
+    None is plain causal order. One length for each batch entry is padding on the right. A row of
+    flags for each marks the real keys, with the new tokens the last of them.
+    """
+    if (stock := sdpa_mask(**arguments)) is None:
+        return None
+    seen = stock[:, 0]  # (batch, queries, keys)
+    _, queries, keys = seen.shape
+    real, query = seen[:, -1:], torch.arange(queries, device=seen.device)[:, None]
+    lengths, rank = real.sum(-1, keepdim=True), real.cumsum(-1) - 1
+    if torch.equal(seen, real & (rank <= query + lengths - queries)):
+        return None if queries in (1, keys) and real.all() else real[:, 0]
+    key = torch.arange(keys, device=seen.device)
+    if queries == keys and torch.equal(seen, (key < lengths) & (key <= query)):
+        return lengths[:, 0, 0]
+    raise ValueError(
+        "cutecamp's attention takes causal order with padding on the left, or on the right if "
+        "there is no cache. This mask hides more, as a sliding window or packed sequences do"
+    )
+
+
+def _attend(
+    module: nn.Module,
+    q: torch.Tensor,
+    k: torch.Tensor,
+    v: torch.Tensor,
+    attention_mask: torch.Tensor | None,
+    dropout: float = 0.0,
+    scaling: float | None = None,
+    **options: Any,
+) -> tuple[torch.Tensor, None]:
+    if dropout:
+        raise ValueError("cutecamp's attention has no dropout: set attention_dropout to 0")
+    if options.get("is_causal") is False:
+        raise ValueError("cutecamp's attention is causal in a model: leave is_causal on")
+    if attention_mask is None or attention_mask.ndim == 1:
+        out = attention(q, k, v, q.shape[2] > 1, scale=scaling, key_lengths=attention_mask)
+    elif attention_mask.ndim == 2:
+        real_first = attention_mask.argsort(dim=1, descending=True, stable=True)
+        k, v = (x.take_along_dim(real_first[:, None, :, None], dim=2) for x in (k, v))
+        out = attention(q, k, v, "lower_right", scale=scaling, key_lengths=attention_mask.sum(1))
+    else:
+        raise ValueError("cutecamp's attention takes a mask of (batch, keys), not one of your own")
+    return out.transpose(1, 2), None
