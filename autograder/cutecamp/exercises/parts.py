@@ -9,6 +9,9 @@ AMPERE_MMA = ("ampere.gemm_mma.make_block_mma", "ampere.gemm_mma.multiply_tiles"
 
 HOPPER_BASICS = (
     "hopper.config",
+    "hopper.protocols",
+    "hopper.scheduler.Block",
+    "occupancy",
     "hopper.mainloop.TmaOperand",
     "hopper.mainloop.MainloopStorage",
     "hopper.scheduler.Work",
@@ -28,7 +31,7 @@ ONE_TILE = ("hopper.one_tile",)
 STREAM_K = ("hopper.partition", "hopper.stream_k_scheduler", "hopper.workspace")
 HOPPER = (*SMALL, *PIPELINE, *SCHEDULER, *MAINLOOP, *EPILOGUE, *STREAM_K, "hopper.whole_tile")
 """Every part of a Hopper GEMM, but no kernel that joins them."""
-HOPPER_KERNELS = ("hopper.plug_in", "hopper.ping_pong", "hopper.stream_k")
+HOPPER_KERNELS = ("hopper.kernel", "hopper.plug_in", "hopper.ping_pong", "hopper.stream_k")
 
 ROUND_AN_EPILOGUE = (*SMALL, *PIPELINE, *SCHEDULER, *MAINLOOP, "hopper.plug_in")
 ROUND_A_MAINLOOP = (*SMALL, *SCHEDULER, *EPILOGUE, *ONE_TILE)

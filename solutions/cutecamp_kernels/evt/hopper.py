@@ -20,9 +20,15 @@ from cutecamp_kernels.hopper import kernel
 from cutecamp_kernels.hopper.config import WARPGROUP, WGMMA_M, GemmConfig
 from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
 from cutecamp_kernels.hopper.mainloop import Mainloop, MainloopStorage
-from cutecamp_kernels.hopper.protocols import Epilogue, Storage
+from cutecamp_kernels.hopper.protocols import (
+    Epilogue,
+    MainloopWrapper,
+    Storage,
+    moved,
+    problem,
+    require_no_loaders,
+)
 from cutecamp_kernels.hopper.scheduler import PersistentScheduler, Work
-from cutecamp_kernels.hopper.wrappers import MainloopWrapper, moved, problem, require_no_loaders
 from cutecamp_kernels.occupancy import resident_blocks
 
 CONFIG = GemmConfig(lean_producer=True)

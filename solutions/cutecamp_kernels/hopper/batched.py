@@ -16,9 +16,8 @@ from cutecamp_kernels.hopper.config import GemmConfig
 from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
 from cutecamp_kernels.hopper.kernel import launch
 from cutecamp_kernels.hopper.mainloop import Mainloop, MainloopStorage
-from cutecamp_kernels.hopper.protocols import Storage
+from cutecamp_kernels.hopper.protocols import EpilogueWrapper, MainloopWrapper, Storage, problem
 from cutecamp_kernels.hopper.scheduler import PersistentScheduler, Work
-from cutecamp_kernels.hopper.wrappers import EpilogueWrapper, MainloopWrapper, problem
 from cutecamp_kernels.occupancy import resident_blocks
 
 CONFIG = GemmConfig()

@@ -12,10 +12,16 @@ from cutlass.memory import SmemAllocator
 from cutecamp_kernels.hopper.config import WARPGROUP
 from cutecamp_kernels.hopper.kernel import Consumers, launch
 from cutecamp_kernels.hopper.mainloop import MainloopStorage
-from cutecamp_kernels.hopper.protocols import Epilogue, Mainloop, Scheduler, Storage
+from cutecamp_kernels.hopper.protocols import (
+    Epilogue,
+    Mainloop,
+    Scheduler,
+    Storage,
+    in_halves,
+    require_no_loaders,
+)
 from cutecamp_kernels.hopper.scheduler import PersistentScheduler, Work
 from cutecamp_kernels.hopper.whole_tile import PingPongConfig, WholeTileEpilogue, WholeTileMainloop
-from cutecamp_kernels.hopper.wrappers import in_halves, require_no_loaders
 from cutecamp_kernels.occupancy import resident_blocks
 
 CONFIG = PingPongConfig()

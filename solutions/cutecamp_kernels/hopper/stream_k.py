@@ -21,11 +21,10 @@ from cutecamp_kernels.hopper import kernel, protocols
 from cutecamp_kernels.hopper.config import GemmConfig
 from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
 from cutecamp_kernels.hopper.mainloop import Mainloop
-from cutecamp_kernels.hopper.protocols import Epilogue, Storage
+from cutecamp_kernels.hopper.protocols import Epilogue, Storage, require_no_loaders
 from cutecamp_kernels.hopper.scheduler import Work
 from cutecamp_kernels.hopper.stream_k_scheduler import StreamKScheduler
 from cutecamp_kernels.hopper.workspace import Meeting, Workspace
-from cutecamp_kernels.hopper.wrappers import require_no_loaders
 
 CONFIG = GemmConfig()
 

@@ -12,9 +12,8 @@ from cutlass.memory import SmemAllocator
 from cutecamp_kernels.hopper.config import WARPGROUP, WGMMA_M, GemmConfig
 from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
 from cutecamp_kernels.hopper.mainloop import Mainloop, MainloopStorage
-from cutecamp_kernels.hopper.protocols import Epilogue
+from cutecamp_kernels.hopper.protocols import Epilogue, moved, problem
 from cutecamp_kernels.hopper.scheduler import Work
-from cutecamp_kernels.hopper.wrappers import moved, problem
 
 
 @dataclass(frozen=True)

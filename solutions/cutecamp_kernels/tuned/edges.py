@@ -13,9 +13,8 @@ from cutlass import Constexpr, Int32
 
 from cutecamp_kernels.hopper.config import GemmConfig
 from cutecamp_kernels.hopper.mainloop import MainloopStorage
-from cutecamp_kernels.hopper.protocols import Storage
+from cutecamp_kernels.hopper.protocols import EpilogueWrapper, MainloopWrapper, Storage, moved
 from cutecamp_kernels.hopper.scheduler import Work
-from cutecamp_kernels.hopper.wrappers import EpilogueWrapper, MainloopWrapper, moved
 
 
 @dataclass(frozen=True)

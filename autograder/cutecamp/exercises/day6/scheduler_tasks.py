@@ -20,7 +20,7 @@ from cutecamp_tools.compilers import walks
 _PATCHES = GemmConfig(cluster_m=1, cluster_n=1)
 
 
-def walk(config: dict[str, int], problem: tuple[int, int, int], sms: int) -> Any:
+def walk(config: dict[str, Any], problem: tuple[int, int, int], sms: int) -> Any:
     """The answer's `Scheduler`."""
     arguments = job.answer.Scheduler, GemmConfig(**config)
     with job.compiling():

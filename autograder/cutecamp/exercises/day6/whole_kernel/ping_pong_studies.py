@@ -18,9 +18,9 @@ from cutecamp_kernels.hopper.config import GemmConfig
 from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
 from cutecamp_kernels.hopper.kernel import Consumers, Cooperative, launch
 from cutecamp_kernels.hopper.mainloop import MainloopStorage
+from cutecamp_kernels.hopper.protocols import EpilogueWrapper, MainloopWrapper
 from cutecamp_kernels.hopper.scheduler import PersistentScheduler, Work
 from cutecamp_kernels.hopper.whole_tile import WholeTileEpilogue, WholeTileMainloop
-from cutecamp_kernels.hopper.wrappers import EpilogueWrapper, MainloopWrapper
 from cutecamp_kernels.launch import CompiledEntry, TensorType
 from cutecamp_kernels.occupancy import resident_blocks
 
