@@ -1,6 +1,8 @@
 """What could make `evt.gemm` wrong in silence: aliasing, autograd, views and baked-in values."""
 
 import os
+import random
+import time
 from dataclasses import dataclass
 from functools import partial
 from types import SimpleNamespace
@@ -178,3 +180,15 @@ def test_every_way_to_a_value_is_followed(monkeypatch):
         assert captured.snapshot(Tree(op, ACC)) == before
         change()
         assert captured.snapshot(Tree(op, ACC)) != before, op
+
+
+def test_what_changes_by_itself_is_never_reused():
+    rng = np.random.default_rng(0)
+    for function in (
+        lambda x: x * random.gauss(),
+        lambda x: x * time.time(),
+        lambda x: x * rng.normal(),
+        lambda x: x * torch.rand(()).item(),
+    ):
+        tree = Tree(Compute(function), ACC)
+        assert captured.snapshot(tree) != captured.snapshot(tree)

@@ -5,6 +5,7 @@ closures, defaults, the globals and attributes that their code names, and what i
 anything differs, it needs another kernel.
 """
 
+import sys
 from collections import deque
 from collections.abc import Hashable, Iterator, Mapping
 from enum import Enum
@@ -19,8 +20,11 @@ import torch
 from cutecamp_kernels.evt.node import Node
 from cutecamp_kernels.evt.tree import Tree
 
-_FIXED = {"builtins", "abc", "cutecamp_kernels", "cutlass", "math", "numpy", "operator", "torch"}
+_FIXED = {"cutecamp_kernels", "cutlass", "numpy", "torch", *sys.stdlib_module_names} - {"os"}
 """Packages whose code reads no value of the user's, other than what it is given."""
+_RESTLESS = {"datetime", "random", "secrets", "time"}
+"""Modules whose answers differ from call to call, with nothing to show it."""
+_RESTLESS_NAMES = {"open", "read_text", "next", "rand", "randn", "randint", "random"}
 _SMALL = 4096
 """Elements of a CPU tensor that are worth comparing one by one."""
 
@@ -52,6 +56,14 @@ def _own_parts(node: Node) -> Iterator[Any]:
                 yield value
     else:
         yield node
+
+
+def _is_restless(value: Any) -> bool:
+    if isinstance(value, ModuleType):
+        return value.__name__ in _RESTLESS
+    generators = np.random.Generator, np.random.RandomState, torch.Generator
+    homes = {type(value).__module__, getattr(value, "__module__", None)}
+    return isinstance(value, generators) or not homes.isdisjoint(_RESTLESS)
 
 
 def _is_constant(value: Any) -> bool:
@@ -107,6 +119,8 @@ class _Reader:
     def read(self, value: Any) -> None:
         if value is None or isinstance(value, str | bytes | Number | np.generic | range | slice):
             self._record.append(repr(value))  # Tells 1 from 1.0 and 0.0 from -0.0; NaN is NaN.
+        elif _is_restless(value):
+            self._record.append(object())  # Equal to no earlier one.
         elif _is_constant(value) or isinstance(value, Enum):
             self._record.append(value)
         elif id(value) in self._seen:
@@ -152,7 +166,9 @@ class _Reader:
         if _is_fixed(function.__globals__.get("__name__")):
             return
         names, scope = _names(function.__code__), function.__globals__
-        self._record.append(function.__code__)
+        self._record.append(
+            object() if not _RESTLESS_NAMES.isdisjoint(names) else function.__code__
+        )
         self._names.update(dict.fromkeys(names))
         yield from function.__defaults__ or ()
         yield from (function.__kwdefaults__ or {}).values()
