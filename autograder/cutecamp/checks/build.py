@@ -9,6 +9,7 @@ from cutecamp.checks.operands import Call, Case
 from cutecamp.core.attempt import Attempt
 from cutecamp.core.exercise import Check, Kind
 from cutecamp.errors import Failure
+from cutecamp.worker.forks import runtime_for
 from cutecamp.worker.references import in_worker
 
 with in_worker():
@@ -42,7 +43,7 @@ class BuildCheck(Check):
     def run(self, attempt: Attempt) -> str:
         language = attempt.exercise.language
         faults: list[str] = []
-        with attempt.session(language) as session:
+        with attempt.session(runtime_for(language, on_gpu=False)) as session:
             sent = Call(self.case, attempt.rng).message()
             session.call(
                 kernel_tasks.start_build,

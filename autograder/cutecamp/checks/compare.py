@@ -51,10 +51,12 @@ class Mismatch(Failure):
     """`conclusive` says that the message already names the cause. `wrong` marks the elements."""
 
     def __init__(
-        self, message: str, picture: Picture | None, conclusive: bool = False, wrong: Any = None
+        self, message: str, picture: Picture | None, conclusive: bool = False, states: Any = None
     ) -> None:
         super().__init__(message, picture)
-        self.conclusive, self.wrong = conclusive, wrong
+        self.conclusive = conclusive
+        self.wrong = None if states is None else states > 0
+        self.close = states is not None and states.max() == State.SLIGHTLY_OFF
 
 
 def judge(call: Call, reference: Reference, runs: Any) -> None:
@@ -111,7 +113,7 @@ def _judge_tensor(tensor: Guarded, storage: Any, expected: dict[str, Expected]) 
         raise Mismatch(_describe_stray(tensor, stray), _picture(tensor, states, stray))
     if states.any():
         message, conclusive = _describe(name, got, expected[name], states)
-        raise Mismatch(message, _picture(tensor, states, stray), conclusive, states > 0)
+        raise Mismatch(message, _picture(tensor, states, stray), conclusive, states)
 
 
 def _states(tensor: Guarded, storage: Array, got: Array, expected: Expected) -> Array:

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
+from cutecamp.checks import interpreted
 from cutecamp.checks.compare import Mismatch, Reference, judge
 from cutecamp.checks.operands import Call, Case
 from cutecamp.core.attempt import Attempt
@@ -22,7 +24,7 @@ with in_worker():
 
 @dataclass(frozen=True, kw_only=True)
 class KernelCheck(Check):
-    """A Triton answer runs on the GPU if there is one, and else in Triton's interpreter."""
+    """A Triton answer runs on the GPU if there is one, and else is compiled and interpreted."""
 
     kind: ClassVar[Kind] = "correct"
     entry: str
@@ -49,6 +51,9 @@ class KernelCheck(Check):
                     before = " The earlier ones passed." if number > 1 else ""
                     heading = f"Case {number} of {len(cases)}: {case.label}.{before}"
                     raise Failure(f"{heading}\n{failure}", failure.picture) from None
+            if not attempt.gpu:
+                attempt.progress("compiling for an H100")
+                session.call(kernels.finish_compiling)
         where = f"on the {attempt.gpu.name}" if attempt.gpu else "in Triton's interpreter"
         return f"All {len(cases)} cases are right, {where}."
 
@@ -59,7 +64,8 @@ class KernelCheck(Check):
             with session.during(lock.shared(attempt.gpu, attempt.progress)):
                 reply = session.call(kernels.run, language=attempt.exercise.language, **request)
         else:
-            reply = session.call(kernels.interpret, **request)
+            run = partial(session.call, kernels.interpret, **request)
+            reply = interpreted.examine(run, partial(judge, call, self.reference))
         try:
             judge(call, self.reference, reply.get("runs"))
         except Mismatch as mismatch:

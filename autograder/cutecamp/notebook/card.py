@@ -37,6 +37,7 @@ _ENVIRONMENT.globals.update(
     colours=_COLOURS,
     base64=lambda data: base64.b64encode(data).decode(),
     pieces=re.compile(r"`([^`\n]+)`").split,  # Every second one is code.
+    links=re.compile(r"(course/reference/\w+\.ipynb#[\w,-]+)").split,
 )
 
 

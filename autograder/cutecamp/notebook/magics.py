@@ -83,7 +83,7 @@ class CourseMagics(Magics):
         runtime = forks.runtime_for(exercise.language, this_machine().gpu is not None)
         forks.warm(runtime)
         if any(check.kind == "build" for check in exercise.checks):
-            forks.warm(exercise.language)
+            forks.warm(forks.runtime_for(exercise.language, on_gpu=False))
         notebook = self.screen.read()
         own = self._this_cell(notebook.bodies.get(exercise.id, ()), cell)
         answer = cells.answer([replace(notebook, bodies={exercise.id: [own]})], exercise.id)

@@ -16,7 +16,7 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 """A thread pool does not survive a fork: with more than one thread, the child hangs."""
 FORKED_FROM: dict[Runtime, Runtime] = {
     "torch": "python",
-    "interpreter": "torch",  # Triton must be told before its import whether to interpret.
+    "interpreter": "torch",
     "triton": "torch",
     "cute": "torch",
 }

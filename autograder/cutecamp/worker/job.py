@@ -11,6 +11,7 @@ import signal
 import socket
 import sys
 import threading
+import traceback
 import types
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +22,7 @@ import numpy as np
 
 from cutecamp.errors import Failure, NotMeasured
 from cutecamp.worker import displays, tracebacks, vitals, wire
+from cutecamp.worker.diagnosis import names
 
 MEMORY_LIMIT = 8 * 2**30
 SHOW_STACK = signal.SIGUSR1
@@ -33,6 +35,8 @@ answer = types.ModuleType("answer")
 """The namespace of the learner's code."""
 labels: dict[str, str] = {}
 """What to call each of the learner's files, by path."""
+stand_in: types.ModuleType | None = None
+"""Where launchers get CPU tensors, `cutecamp.worker.interpreter.stand_in`."""
 
 _channel: io.BufferedRWPair | None = None
 _folder = Path()
@@ -95,6 +99,11 @@ def load(files: dict[str, tuple[str, str]], defines: tuple[str, ...], interactiv
         answer.__file__ = path
         Path(path).write_text(text, encoding="utf-8", errors="replace")
         tree = ast.parse(Path(path).read_bytes(), path)
+        for note in names.deprecations(tree, label) if defines else ():
+            print(note)
+        # A lesson's cells ask whether there is a GPU in order to do without one.
+        if stand_in and (defines or (interactive and label == "your answer")):
+            tree = stand_in.adapt(tree)
         if interactive and path == list(files)[-1]:
             tree = displays.showing_last_value(tree)
         exec(compile(tree, path, "exec", dont_inherit=True), vars(answer))
@@ -106,6 +115,12 @@ def load(files: dict[str, tuple[str, str]], defines: tuple[str, ...], interactiv
                 f"The answer does not define a function `{name}`. It is missing or misspelled: "
                 "the grader looks for exactly that name."
             )
+
+
+def places() -> list[tuple[str, int]]:
+    """The path and line of each frame that is running now, outermost first."""
+    frames = traceback.walk_stack(sys._getframe())
+    return [(frame.f_code.co_filename, line) for frame, line in frames][::-1]
 
 
 @contextmanager
@@ -155,7 +170,8 @@ def _serve(task: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> N
         if fault := vitals.fault_behind(error, labels, _folder):
             reply = wire.encode({"fault": fault})
         else:
-            reply = wire.encode({"error": tracebacks.describe(error, labels)})
+            kind = "not_measured" if stand_in and stand_in.falls_short(error) else "error"
+            reply = wire.encode({kind: tracebacks.describe(error, labels)})
     ctypes.CDLL(None).fflush(None)  # What native code printed.
     _send(reply)
 

@@ -54,11 +54,11 @@ def serve(runtime: str, descriptor: int) -> NoReturn:
 
 
 def _prepare(runtime: str) -> None:
-    if runtime == "interpreter":
-        os.environ["TRITON_INTERPRET"] = "1"
     for module in _IMPORTS[runtime]:
         importlib.import_module(module)
-    if runtime == "triton":
+    if runtime == "interpreter":
+        importlib.import_module("cutecamp.worker.tasks.triton_entry").interpret_every_launch()
+    if runtime in ("triton", "interpreter"):
         importlib.import_module("cutecamp_tools.compilers.triton_internals").warm_compiler()
 
 

@@ -1,21 +1,18 @@
-"""Everything that reaches into Triton's internals, so that an upgrade has one file to mend."""
+"""Compiling without a GPU, and hooks round launches. This reaches into Triton's internals."""
 
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import Any
 from unittest import mock
 
-import numpy as np
 import triton
-from numpy.typing import NDArray
 from triton.backends.compiler import GPUTarget
 from triton.compiler import make_backend
 from triton.runtime import cache, driver
 from triton.runtime.autotuner import Autotuner
 from triton.runtime.errors import OutOfResources
-from triton.runtime.interpreter import InterpretedFunction, InterpreterBuilder
 from triton.runtime.jit import JITFunction
 
 from cutecamp_tools.compiled import CompiledKernel
@@ -66,6 +63,11 @@ def rotate_configurations(values: Iterable[Any]) -> int:
     return max((len(tuner.configs) for tuner in tuners), default=1)
 
 
+def run_every_configuration(tuner: Autotuner, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+    for config in _configurations(tuner, args, kwargs):
+        _run_configuration(tuner, config, args, kwargs)
+
+
 def never_autotune() -> None:
     """`first_configuration` for good: the interpreter has nothing to time with."""
     Autotuner.run = _run_first_that_fits
@@ -75,11 +77,7 @@ def never_autotune() -> None:
 def around_launches(around: Around) -> Iterator[None]:
     """Enter `around(arguments)` for each launch, and for each of the autotuner's trials."""
     with ExitStack() as stack:
-        for owner, name in (
-            (JITFunction, "run"),
-            (InterpretedFunction, "run"),
-            (Autotuner, "_bench"),
-        ):
+        for owner, name in ((JITFunction, "run"), (Autotuner, "_bench")):
             stack.enter_context(_wrap(owner, name, lambda *a, **k: around((a[1:], k))))
         yield
 
@@ -93,30 +91,9 @@ def around_compiling(around: Around) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def on_interpreted_access(observe: Callable[[str, NDArray[Any]], None]) -> Iterator[None]:
-    """Call `observe("load" or "store", addresses)` before each access, with its unmasked lanes."""
+class CompileOnlyDriver:
+    """As much of a GPU as the compiler asks for."""
 
-    def load(
-        _: Any, pointers: Any, mask: Any, *__: Any, **___: Any
-    ) -> AbstractContextManager[None]:
-        observe("load", pointers.data[np.asarray(mask.data, bool)])
-        return nullcontext()
-
-    def store(
-        _: Any, pointers: Any, __: Any, mask: Any, *___: Any, **____: Any
-    ) -> AbstractContextManager[None]:
-        observe("store", pointers.data[np.asarray(mask.data, bool)])
-        return nullcontext()
-
-    with (
-        _wrap(InterpreterBuilder, "create_masked_load", load),
-        _wrap(InterpreterBuilder, "create_masked_store", store),
-    ):
-        yield
-
-
-class _CompileOnlyDriver:
     def __init__(self, arch: str) -> None:
         self._capability = int(re.sub(r"\D", "", arch))
 
@@ -136,6 +113,10 @@ def _compile_variant(
     kernels: list[CompiledKernel] = []
     counts = [1]
     launch = JITFunction.run
+    # A subclass that is active already may answer more of the launcher's questions.
+    kind = (
+        type(driver._active) if isinstance(driver._active, CompileOnlyDriver) else CompileOnlyDriver
+    )
 
     def compile_only(function: JITFunction, *args: Any, **kwargs: Any) -> Any:
         kernel = launch(function, *args, **{**kwargs, "warmup": True})
@@ -150,7 +131,7 @@ def _compile_variant(
         return _run_configuration(tuner, configs[index % len(configs)], args, kwargs)
 
     with (
-        mock.patch.object(driver, "_active", _CompileOnlyDriver(arch)),
+        mock.patch.object(driver, "_active", kind(arch)),
         mock.patch.object(JITFunction, "run", compile_only),
         mock.patch.object(Autotuner, "run", choose),
     ):

@@ -28,10 +28,7 @@ def addmm_case(
     dtype: str = "float16",
     strides: tuple[tuple[int, int] | None, tuple[int, int] | None] = (None, None),
 ) -> Case:
-    """A is (M, K) and B is (N, K). `strides` are those of C and D. If β is 0, C holds NaNs.
-
-    β is a power of two: `beta * c` is FP32 in compiled Triton, but FP16 in its interpreter.
-    """
+    """A is (M, K) and B is (N, K). `strides` are those of C and D. If β is 0, C holds NaNs."""
     m, n, k = size
     a, b, c, d = (
         Operand(name, shape, dtype, alignment=16)

@@ -6,8 +6,10 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from cutlass._mlir_helpers.op import set_verify_trace
+
 from cutecamp.errors import Failure
-from cutecamp.worker import job
+from cutecamp.worker import job, tracebacks
 from cutecamp.worker.tasks.tensors import Arguments, Buffer
 from cutecamp_kernels.launch import CompiledEntry, TensorType
 from cutecamp_tools.compiled import CompiledKernel
@@ -27,13 +29,31 @@ def build(entry: str, arguments: Arguments, arch: str) -> Iterator[list[Compiled
 @cache
 def _compile(entry: str, types: tuple[TensorType | type, ...], options: str) -> CompiledEntry:
     with job.compiling():
-        compiled = CompiledEntry(_entry(entry), types, options)
+        try:
+            compiled = CompiledEntry(_entry(entry), types, options)
+        except Exception as error:
+            if not tracebacks.places(error, job.labels):
+                _raise_with_lines(entry, types, options)
+            raise
     if not compiled.compiled.kernel_info:
         raise Failure(
             f"`{entry}` launches no kernel. Calling a `@cute.kernel` only prepares it: "
             "`.launch(...)` on the result starts it."
         )
     return compiled
+
+
+def _raise_with_lines(entry: str, types: tuple[TensorType | type, ...], options: str) -> None:
+    """An error found after tracing names no line, unless the DSL is asked to keep track of them.
+
+    That is slow, so it is asked only once the answer has failed.
+    """
+    set_verify_trace(True)
+    try:
+        CompiledEntry(_entry(entry), types, f"{options} --generate-line-info")
+    except Exception as error:
+        if tracebacks.places(error, job.labels):
+            raise
 
 
 def _entry(name: str) -> Any:

@@ -3,7 +3,7 @@
 import importlib
 import itertools
 import pkgutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -25,11 +25,20 @@ _outcomes: list[list[Buffer]]
 _shifts = itertools.count(1)
 
 
-def interpret(entry: str, sent: list[Any]) -> dict[str, Any]:
-    arguments, triton_entry = Arguments.receive(sent, "cpu"), _language("triton")
-    with triton_entry.interpreted(arguments) as stray:
+def interpret(entry: str, sent: list[Any], zeroed: Sequence[str] = ()) -> dict[str, Any]:
+    from cutecamp.worker.tasks import triton_entry  # A CuTe worker does without Triton.
+
+    arguments = Arguments.receive(sent, "cpu")
+    with triton_entry.inspected(arguments, zeroed) as inspection:
         triton_entry.bind(entry, arguments, tune=False)(*arguments.values)
-    return {"runs": [arguments.changed()], "note": stray.first}
+    return {"runs": [arguments.changed()], **inspection.findings()}
+
+
+def finish_compiling() -> None:
+    """The slow end of the compiler, for the kernels that were interpreted and found right."""
+    from cutecamp.worker.tasks import triton_entry
+
+    triton_entry.finish_compiling()
 
 
 def run(language: str, entry: str, sent: list[Any]) -> dict[str, Any]:

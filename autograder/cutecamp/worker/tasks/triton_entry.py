@@ -1,20 +1,20 @@
 """Running and compiling a Triton answer: a kernel and its plain Python launcher."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-import triton
-
 from cutecamp.worker import job
+from cutecamp.worker.interpreter import execution
+from cutecamp.worker.interpreter.inspection import Inspection, compiler
 from cutecamp.worker.tasks.own_work import OwnWork
-from cutecamp.worker.tasks.stray_access import StrayAccesses
 from cutecamp.worker.tasks.tensors import Arguments
 from cutecamp_tools.compiled import CompiledKernel
 from cutecamp_tools.compilers import triton_internals
 
-if triton.knobs.runtime.interpret:
-    triton_internals.never_autotune()
+
+def interpret_every_launch() -> None:
+    execution.install()
 
 
 def bind(entry: str, arguments: Arguments, tune: bool) -> Callable[..., None]:
@@ -34,11 +34,15 @@ def bind(entry: str, arguments: Arguments, tune: bool) -> Callable[..., None]:
     return launch
 
 
-@contextmanager
-def interpreted(arguments: Arguments) -> Iterator[StrayAccesses]:
-    stray = StrayAccesses(arguments.buffers)
-    with triton_internals.on_interpreted_access(stray.observe):
-        yield stray
+def inspected(
+    arguments: Arguments, zeroed: Sequence[str] = ()
+) -> AbstractContextManager[Inspection]:
+    """Inside, each launch is compiled before it is interpreted, and watched."""
+    return Inspection(arguments.buffers, zeroed).active()
+
+
+def finish_compiling() -> None:
+    compiler.finish()
 
 
 def build(entry: str, arguments: Arguments, arch: str) -> Iterator[list[CompiledKernel]]:

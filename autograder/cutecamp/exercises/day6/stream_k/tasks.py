@@ -33,7 +33,8 @@ def repeat_triton(entry: str, sent: list[Any], times: int) -> list[Any]:
         order = in_order(lambda count: np.random.default_rng(seed).permutation(count).tolist())
         return order(function)
 
-    return _outputs(map(shuffled, range(times)), arguments)
+    with triton_entry.inspected(arguments):
+        return _outputs(map(shuffled, range(times)), arguments)
 
 
 def repeat_cute(entry: str, sent: list[Any], times: int) -> list[Any]:

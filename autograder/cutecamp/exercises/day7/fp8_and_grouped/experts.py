@@ -133,7 +133,7 @@ class GroupedCheck(KernelCheck):
     """One launch, made without reading the sizes, that is right in whatever order it runs."""
 
     def run(self, attempt: Attempt) -> str:
-        with attempt.session() as session:
+        with attempt.session("interpreter") as session:
             grids = session.call(grouped_tasks.launches, total=12, experts=12)
         if len(grids) != 1:
             raise Failure(f"`{self.entry}` must make one launch, and makes {len(grids)}.")

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from cutecamp.checks import interpreted
 from cutecamp.checks.compare import Mismatch, judge
 from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Call, Case, Operand
@@ -24,6 +25,7 @@ from cutecamp.worker.session import Session
 
 with in_worker():
     from cutecamp.exercises.day7.into_pytorch import tasks
+    from cutecamp.worker.tasks import kernels
 
 STEPS, RATE, LOSS_SCALE = 12, 0.1, 256.0
 LOSS_TOLERANCE = 0.01
@@ -88,6 +90,9 @@ class OperatorCheck(KernelCheck):
                     trial.judged(tasks.run_replayed, cases[1])
             with trial.stage("Training an MLP of two such layers"):
                 first, last = trial.train()
+            if language == "triton" and not gpu:
+                with trial.stage("Compiling for an H100"):
+                    session.call(kernels.finish_compiling)
         host = "in Triton's interpreter" if language == "triton" else "in the DSL's host mode"
         return (
             f"All {len(cases)} cases are right, {f'on the {gpu.name}' if gpu else host}. It passes "
@@ -123,10 +128,12 @@ class _Trial:
         self.judge(call, reply)
         return reply
 
+    def _compare(self, call: Call, runs: Any) -> None:
+        judge(call, partial(self.check.reference, dtype=call.tensors[0].operand.dtype), runs)
+
     def judge(self, call: Call, reply: Any) -> None:
-        dtype = call.tensors[0].operand.dtype
         try:
-            judge(call, partial(self.check.reference, dtype=dtype), reply.get("runs"))
+            self._compare(call, reply.get("runs"))
         except Mismatch as mismatch:
             stored = reply["runs"][0]
             got = {
@@ -141,7 +148,8 @@ class _Trial:
 
     def eager(self, case: Case) -> None:
         call = Call(case, self.attempt.rng)
-        reply = self.ask(tasks.run, sent=call.message())
+        run = partial(self.ask, tasks.run, sent=call.message())
+        reply = interpreted.examine(run, partial(self._compare, call))
         self._own_work(reply["events"])
         self.judge(call, reply)
         if reply["differentiable"] > 1:

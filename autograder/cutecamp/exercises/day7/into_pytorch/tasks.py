@@ -74,7 +74,9 @@ def start(language: str, device: str) -> None:
         torch.zeros(1, device=device)
 
 
-def run(entry: str, sent: list[Any], frozen: Sequence[int] = ()) -> dict[str, Any]:
+def run(
+    entry: str, sent: list[Any], frozen: Sequence[int] = (), zeroed: Sequence[str] = ()
+) -> dict[str, Any]:
     """A forward and a backward pass, watched. The inputs numbered in `frozen` need no gradient."""
     arguments, journal, saved = Arguments.receive(sent, _device), _Journal(), []
 
@@ -82,13 +84,16 @@ def run(entry: str, sent: list[Any], frozen: Sequence[int] = ()) -> dict[str, An
         saved.append(tensor.untyped_storage().data_ptr())
         return tensor
 
-    with _strays(arguments) as stray, torch.autograd.graph.saved_tensors_hooks(pack, lambda x: x):
+    with (
+        _inspected(arguments, zeroed) as inspection,
+        torch.autograd.graph.saved_tensors_hooks(pack, lambda x: x),
+    ):
         _step(getattr(job.answer, entry), *arguments.values, journal=journal, frozen=frozen)
     differentiable = sum(result.requires_grad for result in journal.forward_results)
     given = {value.untyped_storage().data_ptr() for value in arguments.values}
     return {
         "runs": [arguments.changed()],
-        "note": stray and stray.first,
+        **(inspection.findings() if inspection else {}),
         "events": journal.events,
         "differentiable": differentiable,
         "saves_more": not given.issuperset(saved),
@@ -251,12 +256,12 @@ def _compiled(entry: str) -> tuple[Layer, list[Any]]:
     return torch.compile(layer, backend=backend, fullgraph=True, dynamic=True), graphs
 
 
-def _strays(arguments: Arguments) -> AbstractContextManager[Any]:
+def _inspected(arguments: Arguments, zeroed: Sequence[str]) -> AbstractContextManager[Any]:
     if (_language, _device) != ("triton", "cpu"):
         return nullcontext()
-    from cutecamp.worker.tasks.triton_entry import interpreted
+    from cutecamp.worker.tasks.triton_entry import inspected
 
-    return interpreted(arguments)
+    return inspected(arguments, zeroed)
 
 
 @contextmanager
