@@ -27,6 +27,8 @@ class Layout:
     stride: IntTuple
 
     def __post_init__(self) -> None:
+        for name in ("shape", "stride"):
+            object.__setattr__(self, name, _without_numpy(getattr(self, name)))
         if not _congruent(self.shape, self.stride):
             raise ValueError(
                 "A layout's shape and stride must be integers, or tuples of them nested alike: "
@@ -225,6 +227,12 @@ def _paint(axes: Any, grid: Grid, points: float) -> None:
 
 def _unswizzled(layout: Layout | Swizzled) -> Layout:
     return layout.outer if isinstance(layout, Swizzled) else layout
+
+
+def _without_numpy(nest: Any) -> Any:
+    if isinstance(nest, np.ndarray | np.integer):
+        nest = tuple(nest) if nest.ndim else nest.item()
+    return tuple(map(_without_numpy, nest)) if isinstance(nest, tuple) else nest
 
 
 def _congruent(shape: Any, stride: Any) -> bool:

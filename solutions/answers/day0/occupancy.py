@@ -7,10 +7,11 @@ def resident_blocks(threads: int, registers: int, shared: int, sm: dict[str, int
     ### BEGIN SOLUTION
     lanes = (threads + 31) // 32 * 32
     registers_each = (registers + 7) // 8 * 8
+    warps_with_registers = 4 * (sm["registers"] // 4 // (32 * registers_each))
     return min(
         sm["blocks"],
         sm["threads"] // lanes,
-        sm["registers"] // (lanes * registers_each),
+        warps_with_registers * 32 // lanes,
         sm["shared"] // (shared + 1024),
     )
     ### END SOLUTION

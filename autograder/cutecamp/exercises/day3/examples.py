@@ -45,6 +45,7 @@ def coordinate_examples(rng: Generator) -> Iterator[Example]:
         ((0, 0), 0, (8, 16)),
         ((0, 0), 3, (128, 14)),
         ((1, 0), 0, (99, 8)),
+        ((0, 0), 5, (300, 600)),
     ]
     for thread, m, n in rng.integers((0, 129, 129), (256, 256, 150), (8, 3)).tolist():
         edges.append(((1, 1), thread, (m, 2 * n)))
@@ -69,6 +70,7 @@ def budget_examples(rng: Generator) -> Iterator[Example]:
         (((64, 256), False, 8), (64, 64), wide),
         (((128, 256), True, 8), (128, 32), wide),
         (((64, 96), False, 8), (64, 32), wide),
+        (((64, 192), False, 8), (64, 64), wide),
     ]:
         yield Example("auto_tile", arguments, expected, hint)
 
@@ -97,6 +99,9 @@ def budget_examples(rng: Generator) -> Iterator[Example]:
     yield Example("mainloop_stages", ((128, 256, 64), 16, 49216), 3, stage)
     tight = "Four stages miss by their mbarriers: each stage has two."
     yield Example("mainloop_stages", ((128, 256, 64), 16, 35 * 1024), 3, stage, ((4, tight),))
+    exact = _CAPACITY - 4 * (48 * 1024 + 16)
+    yield Example("mainloop_stages", ((128, 256, 64), 16, exact), 4, f"{stage} These just fit.")
+    yield Example("mainloop_stages", ((128, 256, 64), 16, exact + 16), 3, stage, ((4, tight),))
     yield Example("mainloop_stages", ((128, 256, 64), 16, 2**18), 0, "It can't be fewer than 0.")
     for _ in range(8):
         m, n, size = (int(rng.choice(among)) for among in ([64, 128], [64, 128, 256], [1, 2]))

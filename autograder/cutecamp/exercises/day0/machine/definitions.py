@@ -61,45 +61,54 @@ def roofline_examples(rng: Generator) -> Iterator[Example]:
 
 
 def resident_blocks(
-    threads: int, registers: int, shared: int, sm: dict[str, int]
+    threads: int, registers: int, shared: int, sm: dict[str, int], partitions: int = 4
 ) -> tuple[int, str]:
     """Place blocks on an SM, one after another, until something runs out."""
-    lanes = threads + -threads % 32
-    each = {
-        "blocks": 1,
-        "threads": lanes,
-        "registers": lanes * (registers + -registers % 8),
-        "shared": shared + 1024,
-    }
+    warps, per_warp = -(-threads // 32), 32 * (registers + -registers % 8)
     placed = 0
-    while not (spent := [name for name, need in each.items() if need * (placed + 1) > sm[name]]):
-        placed += 1
-    return placed, spent[0]
+    while True:
+        blocks = placed + 1
+        in_fullest_partition = -(-blocks * warps // partitions)
+        needs = {
+            "blocks": blocks,
+            "threads": blocks * warps * 32,
+            "registers": in_fullest_partition * per_warp * partitions,
+            "shared": blocks * (shared + 1024),
+        }
+        if spent := [name for name, need in needs.items() if need > sm[name]]:
+            return placed, spent[0]
+        placed = blocks
 
 
 def occupancy_examples(rng: Generator) -> Iterator[Example]:
-    # Four warps or a multiple: then the register file's four partitions fill evenly.
-    launches = [
-        (256, 16, 0, ""),
-        (32, 16, 0, "An SM also has a limit on blocks."),
-        (128, 128, 0, ""),
-        (128, 32, 40_000, ""),
-        (100, 24, 0, "Threads come in whole warps of 32."),
-        (128, 81, 0, "A thread's registers are rounded up to a multiple of 8."),
-        (
-            128,
-            32,
-            57 * 1024,
-            "Each block costs 1,024 bytes of shared memory more than it asks for.",
-        ),
-        (1024, 128, 0, "A block that does not fit at all gives 0."),
+    """Only launches for which the register partitions change nothing: the lab may ignore them."""
+    h100, a100, rtx = (CARDS[name]["sm"] for name in ("H100", "A100", "RTX 3090"))
+    warps = "Threads come in whole warps of 32."
+    reserve = "Each block costs 1,024 bytes of shared memory more than it asks for."
+    own = "Not every SM has an H100's limits: read them from `sm`."
+    cases = [
+        (256, 16, 0, h100, ""),
+        (32, 16, 0, h100, "An SM also has a limit on blocks."),
+        (128, 128, 0, h100, ""),
+        (128, 32, 40_000, h100, ""),
+        (100, 24, 0, h100, warps),
+        (97, 24, 0, h100, warps),
+        (100, 128, 0, h100, f"{warps} A part-filled warp takes all its registers too."),
+        (128, 81, 0, h100, "A thread's registers are rounded up to a multiple of 8."),
+        (128, 32, 57 * 1024, h100, reserve),
+        (128, 32, 56 * 1024, h100, reserve),
+        (128, 32, 56 * 1024 + 1, h100, reserve),
+        (1024, 128, 0, h100, "A block that does not fit at all gives 0."),
+        (32, 16, 0, rtx, own),
+        (256, 16, 0, rtx, own),
+        (1024, 16, 0, rtx, "Only whole blocks count."),
+        (128, 32, 40_000, a100, own),
+        (128, 128, 0, rtx | {"registers": 32_768}, own),
     ]
-    cases = [("H100", *launch) for launch in launches]
-    for name in list(CARDS) * 6:
+    for sm in (h100, a100, rtx) * 6:
         threads, shared = 128 * int(rng.integers(1, 5)), 1024 * int(rng.integers(0, 96))
-        cases.append((name, threads, int(rng.integers(16, 200)), shared, ""))
-    for name, threads, registers, shared, hint in cases:
-        sm = CARDS[name]["sm"]
+        cases.append((threads, int(rng.integers(16, 200)), shared, sm, ""))
+    for threads, registers, shared, sm, hint in cases:
         count, limit = resident_blocks(threads, registers, shared, sm)
         yield Example(
             "resident_blocks",

@@ -1,6 +1,7 @@
 """Lab 0.3: tuning and profiling."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from numpy.random import Generator
 
@@ -68,6 +69,7 @@ def fit_examples(rng: Generator) -> Iterator[Example]:
         )
     configs = [(64, 64, 32, 4, 3), (48, 64, 32, 4, 3), (64, 64, 8, 4, 3), (128, 256, 32, 4, 2)]
     configs += [(128, 256, 64, 8, 3), (128, 256, 64, 8, 4), (64, 96, 32, 4, 2)]
+    configs += [(16, 16, 16, 1, 2), (8, 64, 32, 4, 3), (64, 8, 32, 4, 3), (64, 64, 48, 4, 3)]
     configs += [
         (draw(64, 128, 256), draw(64, 128, 256), draw(32, 64, 128), draw(4, 8), draw(2, 3, 4, 5))
         for _ in range(12)
@@ -80,7 +82,7 @@ def fit_examples(rng: Generator) -> Iterator[Example]:
 
 def grouped_examples(rng: Generator) -> Iterator[Example]:
     short_band = "The last band is shorter than `group_m`: wrap at its real height."
-    grids = [(4, 3, 2), (3, 4, 1), (5, 3, 2), (3, 5, 8)]
+    grids = [(4, 3, 2), (3, 4, 1), (5, 3, 2), (3, 5, 8), (7, 2, 4)]
     grids += [(int(rng.integers(9, 16)), int(rng.integers(2, 7)), 4)]
     for tiles_m, tiles_n, group_m in grids:
         tiles = [(row, column) for row in range(tiles_m) for column in range(tiles_n)]
@@ -106,8 +108,9 @@ def profile_examples(rng: Generator) -> Iterator[Example]:
         metrics = profiles[name]["metrics"]
         yield Example("diagnose", (metrics,), diagnosis, hint, shown_as=f"diagnose({name})")
     # The same kernels doing more work: a rule that only recognizes the recorded numbers fails.
-    for name, (diagnosis, hint) in DIAGNOSES.items():
-        scale = int(rng.integers(2, 40))
+    for scale, (name, (diagnosis, hint)) in product(
+        (64, int(rng.integers(2, 40))), DIAGNOSES.items()
+    ):
         metrics = {
             metric: value * scale if metric.endswith(".sum") else value
             for metric, value in profiles[name]["metrics"].items()

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cutecamp.checks.function import SHOWN, same
+from cutecamp.checks.function import SHOWN, generators, same
 from cutecamp.core.attempt import Attempt
 from cutecamp.core.exercise import Check, Kind
 from cutecamp.errors import Failure, NotMeasured
@@ -40,7 +40,8 @@ class AlgebraCheck(Check):
 
     def run(self, attempt: Attempt) -> str:
         forks.warm("cute")
-        unique = {str(problem): problem for problem in self.problems(attempt.rng)}
+        drawn = (problem for rng in generators(attempt, 1) for problem in self.problems(rng))
+        unique = {str(problem): problem for problem in drawn}
         order = attempt.exercise.defines.index
         problems = sorted(unique.values(), key=lambda p: (order(p.function), _weight(p.arguments)))
         with attempt.session() as session:

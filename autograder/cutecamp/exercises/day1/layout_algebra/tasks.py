@@ -6,6 +6,7 @@ A `Layout` travels as a dictionary, since a tuple already means a shape or a by-
 from typing import Any
 
 from cutecamp.worker import job
+from cutecamp.worker.tasks.functions import without_numpy
 from cutecamp_tools.layouts import Layout, plain
 
 
@@ -22,7 +23,7 @@ def unpack(value: Any, make: Any = Layout) -> Any:
 
 
 def ask_answer(function: str, arguments: tuple[Any, ...]) -> Any:
-    return pack(getattr(job.answer, function)(*unpack(arguments)))
+    return without_numpy(pack(getattr(job.answer, function)(*unpack(arguments))))
 
 
 def ask_dsl(calls: list[tuple[str, tuple[Any, ...]]]) -> list[Any]:

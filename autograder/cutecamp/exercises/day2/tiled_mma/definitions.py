@@ -25,7 +25,7 @@ ATOM = (16, 8, 16)
 
 def work_examples(rng: Generator) -> Iterator[Example]:
     # A warp's atoms along M, N and K, and the warps along M and N.
-    cases = [(1, 2, 1, 1, 1), (4, 8, 4, 2, 2), (2, 16, 2, 4, 1)]
+    cases = [(1, 2, 1, 1, 1), (4, 8, 4, 2, 2), (2, 16, 2, 4, 1), (16, 2, 16, 1, 4)]
     for m, pairs, k, warps_m, warps_n in rng.integers(1, 5, (8, 5)).tolist():
         cases.append((m, 2 * pairs, k, warps_m, warps_n))
     for m, n, k, warps_m, warps_n in cases:

@@ -158,6 +158,7 @@ def barrier_examples(rng: Generator) -> Iterator[Example]:
         (2, [arrive] * 5, "When a phase completes, the count of arrivals starts afresh."),
         (2, [expect, land, land, arrive], "Bytes alone do not complete a phase."),
         (1, [land, land, expect], "Bytes can land first: the byte count then goes below zero."),
+        (1, [land, land, ("expect", 1024)], "The byte count must be 0, not just 0 or less."),
         (1, [("expect", 1024), land, land, expect, land], "Surplus bytes go to the next phase."),
     ]
     for count in (1, 2, 3, 4):

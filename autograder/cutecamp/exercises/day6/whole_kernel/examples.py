@@ -62,6 +62,7 @@ def rule_examples(rng: Generator) -> Iterator[Example]:
     either = "Either stride may be the 1. Test the other."
     yield _pair(["alignment"], either, b={"strides": (1, 4 * odd)})
     yield _pair(["major"], major, 1, a=transposed)
+    yield _pair(["major"], major, 1, a=transposed, b=transposed)
     yield _pair(["major"], major, 4, b=transposed, tile=(128, 256, 32))
     yield _pair([], major, 1, d=transposed)
 
