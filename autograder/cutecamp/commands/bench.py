@@ -179,16 +179,20 @@ def _suite_table(rows: list[dict[str, Any]]) -> str:
     return "\n".join(lines)
 
 
+def _races_table(races: list[dict[str, Any]]) -> str:
+    return "".join(f"\n{r['work']:<60}{r['ratio']:.2f}× {r['baseline']}" for r in races)
+
+
 def _library_table(data: dict[str, Any]) -> str:
-    races = (f"{r['work']:<44}{r['ratio']:.2f}× {r['baseline']}" for r in data["races"])
-    hosts = (f"{f'host time, {name}':<44}{us:.1f} µs" for name, us in data["host_us"].items())
-    workspace = f"{'largest workspace':<44}{data['workspace_mib']:.0f} MiB"
-    return "\n".join(["", *races, *hosts, workspace])
+    hosts = (f"{f'host time, {name}':<60}{us:.1f} µs" for name, us in data["host_us"].items())
+    workspace = f"{'largest workspace':<60}{data['workspace_mib']:.0f} MiB"
+    return "\n".join([_races_table(data["races"]), *hosts, workspace])
 
 
 TABLES: dict[str, Callable[[Any], str]] = {
     "linear": _suite_table,
     "linear-unseen": _suite_table,
     "library": _library_table,
+    "attention": _races_table,
 }
 """The studies that time the library's public functions. The others belong to lessons."""

@@ -18,6 +18,7 @@ from cutecamp.worker.references import in_worker
 
 with in_worker():
     from cutecamp.exercises.day6.whole_kernel import (
+        attention_studies,
         library_studies,
         linear_studies,
         ping_pong_studies,
@@ -265,6 +266,7 @@ STUDIES = [
             "linear": linear_studies.suite,
             "linear-one-kernel": linear_studies.one_kernel,
             "library": library_studies.compare,
+            "attention": attention_studies.compare,
         }.items()
     ),
     Study(

@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from cutecamp.errors import Failure
 from cutecamp.exercises.day6.whole_kernel import operator_studies
+from cutecamp.exercises.day6.whole_kernel.attention_studies import cudnn
 from cutecamp.worker.tasks.timer import median_seconds
 from cutecamp_kernels import attention, linear
 
@@ -29,7 +29,7 @@ def compare() -> dict[str, Any]:
     heads = partial(_random, *[(2, 16, 8192, 128)] * 3)
     races = [_race("bias + GELU, 8192×8192×1024", fused, "cuBLASLt", _cublas_lt, layer)]
     for name, causal in (("plain", False), ("causal", True)):
-        ours, theirs = (partial(function, causal=causal) for function in (attention, _cudnn))
+        ours, theirs = (partial(function, causal=causal) for function in (attention, cudnn))
         races.append(_race(f"{name} attention, 2×16×8192×128", ours, "cuDNN", theirs, heads))
     calls: dict[str, partial[torch.Tensor]] = {
         name: partial(linear, _random((m, k))[0], _random((n, k))[0])
@@ -37,7 +37,13 @@ def compare() -> dict[str, Any]:
     }
     workspace = max(map(_extra_bytes, calls.values()))
     calls["torch.nn.functional.linear"] = partial(torch.nn.functional.linear, *calls["linear"].args)
-    timed = {**calls, **operator_studies.host_calls()}
+    short = _random(*[(1, 2, 128, 128)] * 3)
+    timed = {
+        **calls,
+        **operator_studies.host_calls(),
+        "attention": partial(attention, *short),
+        "PyTorch's attention": partial(torch.nn.functional.scaled_dot_product_attention, *short),
+    }
     return {
         "races": [*races, *operator_studies.races()],
         "host_us": {name: _host_seconds(call) * 1e6 for name, call in timed.items()},
@@ -76,11 +82,6 @@ def _extra_bytes(call: Callable[[], torch.Tensor]) -> int:
 
 def _cublas_lt(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
     return torch._addmm_activation(bias, x, weight.T, use_gelu=True)
-
-
-def _cudnn(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, causal: bool) -> torch.Tensor:
-    with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
-        return torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=causal)
 
 
 def _random(*shapes: tuple[int, ...]) -> list[torch.Tensor]:

@@ -28,7 +28,7 @@ def races() -> Iterator[dict[str, Any]]:
 
 
 def host_calls() -> dict[str, Callable[[], Any]]:
-    x, weight, bias, out = _random((256, 256), (256, 256), (256,), (256, 256))
+    x, weight, bias, out = random((256, 256), (256, 256), (256,), (256, 256))
     learning = weight.clone().requires_grad_()
     biased = evt.Tree(evt.Compute(add), evt.AccFetch(), evt.RowBroadcast("bias"))
     tree = evt.Tree(evt.Compute(evt.gelu_tanh), biased)
@@ -41,13 +41,13 @@ def host_calls() -> dict[str, Callable[[], Any]]:
 
 
 def _rms_norm(m: int, n: int) -> Iterator[dict[str, Any]]:
-    make = partial(_random, (m, n), (n,), (m, n))
+    make = partial(random, (m, n), (n,), (m, n))
     x, weight, dy = make()
     exact = partial(functional.rms_norm, normalized_shape=(n,), eps=_EPS)
     _require_near(
         "rms_norm",
-        _results(partial(rms_norm, eps=_EPS), x, weight, dy),
-        _results(lambda x, w: exact(x, weight=w), x.float(), weight.float(), dy.float()),
+        results(partial(rms_norm, eps=_EPS), x, weight, dy),
+        results(lambda x, w: exact(x, weight=w), x.float(), weight.float(), dy.float()),
     )
     passes = {
         "rms_norm": (2, lambda x, w, dy: rms_norm(x, w, _EPS)),
@@ -60,13 +60,13 @@ def _rms_norm(m: int, n: int) -> Iterator[dict[str, Any]]:
 
 
 def _cross_entropy(m: int, n: int) -> Iterator[dict[str, Any]]:
-    make = partial(_random, (m, n))
+    make = partial(random, (m, n))
     (logits,), target = make(), torch.randint(n, (m,), device="cuda")
     some, one = logits[:256], torch.ones((), device="cuda")
     _require_near(
         "cross_entropy",
-        _results(partial(cross_entropy, target=target[:256]), some, one),
-        _results(partial(functional.cross_entropy, target=target[:256]), some.float(), one),
+        results(partial(cross_entropy, target=target[:256]), some, one),
+        results(partial(functional.cross_entropy, target=target[:256]), some.float(), one),
     )
     losses, statistics = torch.ops.cutecamp.cross_entropy(logits, target, -100)
     backward = torch.ops.cutecamp.cross_entropy_backward
@@ -92,8 +92,8 @@ def _swiglu(m: int, n: int, k: int) -> dict[str, Any]:
     def eager(x: torch.Tensor, gate: torch.Tensor, up: torch.Tensor) -> list[torch.Tensor]:
         return [functional.silu(functional.linear(x, gate)) * functional.linear(x, up)]
 
-    make = partial(_random, (m, k), (n, k), (n, k))
-    return _beside_eager(f"swiglu, {m}×{n}×{k}", lambda *t: [swiglu(*t)], eager, make)
+    make = partial(random, (m, k), (n, k), (n, k))
+    return beside(f"swiglu, {m}×{n}×{k}", lambda *t: [swiglu(*t)], eager, make)
 
 
 def _step(work: str, m: int, n: int, k: int, activation: str | None) -> dict[str, Any]:
@@ -101,18 +101,20 @@ def _step(work: str, m: int, n: int, k: int, activation: str | None) -> dict[str
         z = functional.linear(x, weight)
         return functional.silu(z) if activation else z
 
-    ours, theirs = (partial(_results, f) for f in (partial(linear, activation=activation), eager))
-    return _beside_eager(work, ours, theirs, partial(_random, (m, k), (n, k), (m, n)))
+    ours, theirs = (partial(results, f) for f in (partial(linear, activation=activation), eager))
+    return beside(work, ours, theirs, partial(random, (m, k), (n, k), (m, n)))
 
 
-def _beside_eager(work: str, ours: Any, theirs: Any, make: Make) -> dict[str, Any]:
+def beside(
+    work: str, ours: Any, theirs: Any, make: Make, baseline: str = "eager"
+) -> dict[str, Any]:
     operands = make()
     _require_near(work, ours(*operands), theirs(*operands))
     seconds = median_seconds({"ours": ours, "theirs": theirs}, make)
-    return {"work": work, "baseline": "eager", "ratio": seconds["theirs"] / seconds["ours"]}
+    return {"work": work, "baseline": baseline, "ratio": seconds["theirs"] / seconds["ours"]}
 
 
-def _results(function: Any, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
+def results(function: Any, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
     """The result and its inputs' gradients. The last tensor is the result's gradient."""
     leaves = [x.detach().requires_grad_() for x in tensors[:-1]]
     out = function(*leaves)
@@ -125,5 +127,5 @@ def _require_near(work: str, got: Sequence[torch.Tensor], wanted: Sequence[torch
             raise Failure(f"{work}: a result differs from PyTorch's by {error:.1e} of its norm.")
 
 
-def _random(*shapes: tuple[int, ...]) -> list[torch.Tensor]:
+def random(*shapes: tuple[int, ...]) -> list[torch.Tensor]:
     return [torch.randn(shape, dtype=torch.bfloat16, device="cuda") for shape in shapes]
