@@ -1,8 +1,12 @@
 """An answer is graded with the helpers cells that it uses, and with no others."""
 
+from itertools import chain
+
 import pytest
 
+from cutecamp.core import content
 from cutecamp.notebook import cells
+from cutecamp.storage.workspace import notebooks_in
 
 ID = "occupancy"
 USES_F = "def resident_blocks(*sizes):\n    return f(np.prod(sizes))"
@@ -79,3 +83,11 @@ def test_line_numbers_are_the_editors(top):
     cell = {"cell_type": "code", "source": f"{top}x = 1", "metadata": marked}
     text = cells.answer([cells.parse([cell])], ID).sources[-1].text
     assert text.split("\n").index("x = 1") == top.count("\n")
+
+
+@pytest.mark.slow
+def test_no_plain_cell_of_the_course_is_taken_for_part_of_a_graded_one():
+    for path in (*notebooks_in(content.ROOT / "course"), *notebooks_in(content.ROOT / "exercises")):
+        notebook = cells.read(path)
+        for graded in chain(notebook.helpers, *notebook.bodies.values()):
+            assert cells.text_of(notebook.cells[graded.position]).endswith(graded.body), path
