@@ -14,17 +14,21 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import nbformat
 import psutil
 import pytest
+from nbclient import NotebookClient
 from sshd import Server, has_ended, until
 
+from cutecamp import cli
+from cutecamp.commands import lab
 from cutecamp.core import catalog, syllabus
 from cutecamp.core.answer import Answer, Source
 from cutecamp.gpu import machine
 from cutecamp.remote import host as hosts
 from cutecamp.remote import install, link
 from cutecamp.remote.host import Host
-from cutecamp.remote.route import Route
+from cutecamp.remote.route import ON, VIA, Route
 from cutecamp.storage.verdicts import Store
 
 pytestmark = [
@@ -194,6 +198,31 @@ display(Figure(figsize=(1, 1)))
     [shown], _ = GPU.cell([Source("this cell", text)], "sm90", False)
     assert shown.startswith("Not run: this cell needs an H100 or H200. Can't reach `gpu`.")
     assert "Can't reach `gpu`" in GPU.measure(study.name)[1]
+
+
+def test_a_notebook_uses_the_host_that_lab_was_given(server, tmp_path, monkeypatch):
+    def run_notebook(workspace, _):
+        cells = [
+            "%load_ext cutecamp\nimport cutecamp",
+            "%%answer errand\nprint('wrong')",
+            "cutecamp.check('errand')",
+            "%%worker --needs sm90\nimport os\nprint(os.environ['WHERE'])",
+        ]
+        notebook.cells = list(map(nbformat.v4.new_code_cell, cells))
+        NotebookClient(notebook, resources={"metadata": {"path": workspace.root}}).execute()
+
+    notebook = nbformat.v4.new_notebook()
+    for variable in (ON, VIA):  # So that they are put back.
+        monkeypatch.setenv(variable, "")
+    monkeypatch.setattr(lab, "fill", lambda workspace, solutions: None)
+    monkeypatch.setattr(lab, "launch", run_notebook)
+    cli.app(["lab", str(tmp_path), "--on", "gpu"], standalone_mode=False)
+    card = notebook.cells[2].outputs[0].data["text/html"]
+    assert "It is wrong." in card
+    assert "data:image/png;base64" in card
+    assert "Counts once the answer is correct." in card  # Said only where speed can be measured.
+    assert notebook.cells[3].outputs[0].text == "there\n"
+    until(lambda: not server.connections(), seconds=10)
 
 
 def test_work_that_needs_no_gpu_opens_no_link(server):
