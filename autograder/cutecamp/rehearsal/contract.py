@@ -1,0 +1,46 @@
+"""All that an exercise tells the rehearsal: what is called, on what, and what must come of it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from cutecamp.checks.operands import Operand
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One call of the entry. Keep it tiny and ragged: the time goes with the number of tiles."""
+
+    label: str
+    arguments: tuple[Operand | str | float, ...]
+    """A string names an FP32 scalar that could be anything. Only integer operands have values."""
+    sm_count: int = 2
+    """What `sm_count()` gives: so few that a persistent block takes several tiles."""
+    unread: tuple[str, ...] = ()
+    """Inputs that may hold NaN, so that no output may depend on them."""
+    either_order: bool = False
+    """Whether sums must be bracketed alike whichever block comes first."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contract:
+    entry: str
+    """The answer's function, or a `module:function` that takes the whole answer first."""
+    problems: tuple[Problem, ...]
+    """Simplest first: the first that fails is the one reported."""
+    outputs: Callable[..., Mapping[str, Any]]
+    """From the arguments that are not outputs, as `Terms`, to what each output must hold."""
+    scratch: tuple[str, ...] = ()
+    """Outputs that may be left holding anything."""
+    constants: Mapping[str, int] = field(default_factory=dict)
+    """Thresholds of the library's, scaled down so that a tiny problem crosses them."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Script:
+    """A contract on the order of an answer's calls, where the library does all the arithmetic."""
+
+    summary: str
+    """What has been shown when `play` returns."""
+    play: Callable[..., None]
+    """Given a `Stage` of `cutecamp.rehearsal.run`. It raises `Slip`."""

@@ -1,0 +1,1 @@
+"""Threads, memory and barriers, as the PTX manual orders them."""

@@ -1,0 +1,200 @@
+"""TMA: a box of coordinates, clipped to a matrix, to or from shared memory."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+from cutlass.cute.nvgpu import cpasync
+from cutlass.tensor_utils import TensorMapManager
+
+from cutecamp.rehearsal.findings import NotFollowed, Slip
+from cutecamp.rehearsal.machine.accesses import TMA_LOAD, TMA_STORE, Span
+from cutecamp.rehearsal.machine.memory import Addresses, Shared
+from cutecamp.rehearsal.machine.threads import Mask, Warp, now
+from cutecamp.rehearsal.meanings import waits
+from cutecamp.rehearsal.meanings.table import means, method
+from cutecamp.rehearsal.terms import LEDGER, ZERO, hashes
+from cutecamp.rehearsal.values.layouts import Layout, size_of
+from cutecamp.rehearsal.values.numbers import agreed, lanes_of
+from cutecamp.rehearsal.values.questions import Static
+from cutecamp.rehearsal.values.tensors import Coordinates, Pointer, Tensor, identity, plain
+
+_LOADS = (cpasync.CopyBulkTensorTileG2SOp, cpasync.CopyBulkTensorTileG2SMulticastOp)
+
+
+@dataclass(frozen=True, eq=False)
+class Atom:
+    op: Static
+    matrix: Tensor
+    box: int
+    """Elements."""
+    sharers: int
+
+    @property
+    def value_type(self) -> Any:
+        return self.matrix.dtype
+
+
+@means(cpasync.make_tiled_tma_atom)
+def _make_atom(
+    op: Static, gmem_tensor: Tensor, smem_layout_: Any, cta_tiler: Any, num_multicast: int = 1
+) -> tuple[Atom, Tensor]:
+    if type(op.real) not in (*_LOADS, cpasync.CopyBulkTensorTileS2GOp):
+        raise NotFollowed(f"a copy with `{type(op.real).__name__}`")
+    box = size_of(plain(getattr(cta_tiler, "shape", cta_tiler)))
+    return Atom(op, gmem_tensor, box, num_multicast), identity(gmem_tensor.shape)
+
+
+@means(cpasync.tma_partition)
+def _partition(
+    atom: Atom, cta_coord: Any, cta_layout: Layout, smem_tensor: Tensor, gmem_tensor: Tensor
+) -> tuple[Tensor, ...]:
+    tensors = smem_tensor, gmem_tensor
+    if size_of(cta_layout.shape) != atom.sharers or {x.layout.sizes()[0] for x in tensors} != {atom.box}:
+        raise NotFollowed("a TMA partition that differs from its atom's box or cluster")
+    share = cta_layout.at(plain(cta_coord))[0], atom.sharers
+    return tuple(Tensor(replace(x.iterator.moved(0), share=share), x.layout) for x in tensors)
+
+
+def copy(
+    atom: Atom,
+    src: Tensor,
+    dst: Tensor,
+    tma_bar_ptr: Pointer | None = None,
+    mcast_mask: Any = None,
+    tma_desc_ptr: Pointer | None = None,
+    cache_policy: Any = None,
+) -> None:
+    """Each warp that gets here issues it once."""
+    loads = isinstance(atom.op.real, _LOADS)
+    shared, box = (dst, src) if loads else (src, dst)
+    if not (isinstance(shared.memory, Shared) and isinstance(box.memory, Coordinates)):
+        raise NotFollowed("a TMA copy between these tensors")
+    if shared.iterator.share != box.iterator.share or not shared.iterator.share:
+        raise NotFollowed("a TMA copy between tensors that were not partitioned together")
+    shared.addresses()
+    index, sharers = shared.iterator.share
+    cuts = box.iterator.cuts + shared.iterator.cuts
+    if not 0 <= index < sharers:
+        raise Slip(
+            f"{LEDGER.place} copies slice {index} of a tile that {sharers} blocks share.",
+            LEDGER.place,
+            related=cuts,
+        )
+    offsets, span, steps = _share(shared.layout, box.layout, box.memory, atom.box, index, sharers)
+    matrix = atom.matrix if tma_desc_ptr is None else _described(tma_desc_ptr)
+    for warp, lanes in now.team.active():
+        now.spend(offsets.size // 256)
+        start = agreed(shared.iterator.offset, lanes)
+        corner = box.memory.unpack(agreed(box.iterator.offset, lanes))
+        addresses, inside = _clipped(matrix, [a + b for a, b in zip(corner, steps, strict=True)])
+        here = span._replace(low=span.low + start, high=span.high + start)
+        try:
+            shared.memory.require_inside(np.array([here.low, here.high - 1]), "reaches")
+            if loads and tma_bar_ptr:
+                cells = np.full(inside.shape, ZERO)
+                matrix.memory.require_inside(addresses, "reads")
+                cells[inside] = matrix.memory.cells[addresses]
+                cells = LEDGER.move(cells, cuts)
+                barrier = tma_bar_ptr, agreed(tma_bar_ptr.offset, lanes)
+                for rank in _ranks(mcast_mask, lanes):
+                    _land(shared.memory.in_rank(rank), offsets + start, here, cells, barrier, warp)
+            else:
+                warp.groups[TMA_STORE][-1].append(shared.memory.record(TMA_STORE, here, [warp]))
+                cells = LEDGER.move(shared.memory.cells[offsets[inside] + start], cuts)
+                matrix.memory.require_inside(addresses, "writes")
+                matrix.memory.put(addresses, cells)
+        except Slip as slip:
+            slip.related += cuts
+            raise
+
+
+@cache
+def _share(
+    shared: Layout, box: Layout, space: Coordinates, size: int, index: int, sharers: int
+) -> tuple[Addresses, Span, list[Addresses]]:
+    """One block's slice of each tile: its offsets, and its coordinates from the corner."""
+    order = np.argsort(shared.offsets()[:size]).reshape(sharers, -1)[index]
+    offsets, packed = (x.offsets().reshape(-1, size)[:, order].ravel() for x in (shared, box))
+    return offsets, Span.of(offsets), space.unpack(packed)
+
+
+def _clipped(matrix: Tensor, coordinates: list[Addresses]) -> tuple[Addresses, Mask]:
+    inside, addresses = np.ones(coordinates[0].shape, bool), agreed(matrix.iterator.offset)
+    for along, mode in zip(coordinates, matrix.layout.modes(), strict=True):
+        inside &= (along >= 0) & (along < mode.shape)
+        addresses = addresses + along * mode.stride
+    return np.asarray(addresses)[inside], inside
+
+
+def _ranks(mask: Any, lanes: Any) -> list[int]:
+    if mask is None:
+        return [now.team.block.rank]
+    bits = agreed(lanes_of(mask), lanes)
+    return [rank for rank in range(16) if bits >> rank & 1]
+
+
+def _land(
+    memory: Shared, addresses: Addresses, span: Span, cells: Any, barrier: Any, warp: Warp
+) -> None:
+    counter = waits.mbarrier(*barrier, warp, memory.block.rank)
+    changes = bool((hashes(memory.cells[addresses]) != hashes(cells)).any())
+    access = memory.record(TMA_LOAD, span, [warp], changes)
+    counter.deliver(access, addresses.size * memory.width // 8)
+    memory.cells[addresses] = cells
+
+
+method(TensorMapManager, "get_tensormap_ptr")(lambda _, ptr, address_space=None: ptr)
+
+
+def _slot(pointer: Pointer) -> int:
+    return agreed(pointer.offset) * int(pointer.dtype.width)
+
+
+@means(cpasync.copy_tensormap)
+def _copy_tensormap(tma_atom: Atom, tensormap_ptr: Pointer) -> None:
+    _update(tma_atom, tma_atom.matrix, tensormap_ptr)
+
+
+@means(cpasync.update_tma_descriptor)
+def _update(tma_atom: Atom, gmem_tensor: Tensor, tma_desc_ptr: Pointer) -> None:
+    tma_desc_ptr.memory.tensor_maps[_slot(tma_desc_ptr)] = gmem_tensor, LEDGER.place
+
+
+@means(cpasync.cp_fence_tma_desc_release)
+def _publish(tma_desc_global_ptr: Pointer, tma_desc_shared_ptr: Pointer) -> None:
+    if not isinstance(tma_desc_shared_ptr.memory, Shared):
+        raise Slip(
+            f"{LEDGER.place} has its pointers the wrong way round: global memory's comes first, "
+            "and the draft in shared memory second.",
+            LEDGER.place,
+        )
+    matrix, _ = tma_desc_shared_ptr.memory.tensor_maps[_slot(tma_desc_shared_ptr)]
+    tma_desc_global_ptr.memory.tensor_maps[_slot(tma_desc_global_ptr)] = matrix, LEDGER.place
+
+
+@means(cpasync.fence_tma_desc_acquire)
+def _acquire(tma_desc_ptr: Pointer) -> None:
+    memory, slot = tma_desc_ptr.memory, _slot(tma_desc_ptr)
+    now.team.notes[memory, slot] = memory.tensor_maps.get(slot)
+
+
+def _described(pointer: Pointer) -> Tensor:
+    here, memory, slot = LEDGER.place, pointer.memory, _slot(pointer)
+    if isinstance(memory, Shared) or slot not in memory.tensor_maps:
+        raise Slip(
+            f"{here} takes its descriptor from {memory}, where `cp_fence_tma_desc_release` has "
+            "published none. TMA reads descriptors from global memory only.",
+            here,
+        )
+    published = memory.tensor_maps[slot]
+    if now.team.notes.get((memory, slot)) is not published:
+        raise Slip(
+            f"{here} uses the descriptor that {published[1]} rewrote, and TMA may still hold the "
+            f"old one. No `fence_tma_desc_acquire` of it lies between {published[1]} and {here}.",
+            here,
+            published[1],
+        )
+    matrix: Tensor = published[0]
+    return matrix

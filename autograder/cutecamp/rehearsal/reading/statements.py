@@ -1,0 +1,278 @@
+"""Following statements. Where threads disagree on a test, each branch is followed for its own."""
+
+import ast
+import importlib
+import operator
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any, NamedTuple
+
+import numpy as np
+from cutlass import Boolean, Int32
+
+from cutecamp.rehearsal.findings import Line, NotFollowed, Place, Slip
+from cutecamp.rehearsal.machine.memory import Memory, Shared
+from cutecamp.rehearsal.machine.threads import Mask, now
+from cutecamp.rehearsal.meanings.scalars import Loop
+from cutecamp.rehearsal.reading.expressions import OPERATORS, Expressions
+from cutecamp.rehearsal.reading.source import Scope, assigned
+from cutecamp.rehearsal.terms import LEDGER
+from cutecamp.rehearsal.values.merging import merged
+from cutecamp.rehearsal.values.numbers import Int, truth
+from cutecamp.rehearsal.values.tensors import Pointer, Tensor
+
+_LAPS_TO_SUSPECT = 3
+
+
+class Exit(NamedTuple):
+    kind: type
+    value: Any = None
+
+
+class Statements(Expressions):
+    def __init__(self, constants: dict[str, Any]) -> None:
+        super().__init__(constants)
+        self._changed_by: dict[int, Any] = {}
+
+    def block(self, statements: list[ast.stmt], scope: Scope) -> Exit | None:
+        now.spend(len(statements))
+        for statement in statements:
+            self._enter(statement, scope)
+            if leaving := self.follow(statement, scope):
+                return leaving  # type: ignore[no-any-return]
+        return None
+
+    def _enter(self, statement: ast.stmt, scope: Scope) -> None:
+        function = scope.function
+        if function.label:
+            line = Line(function.path, function.label, statement.lineno)
+            LEDGER.place = Place((*scope.callers.lines, line))
+
+    def assign(self, target: ast.expr, value: Any, scope: Scope) -> None:
+        if type(target) is ast.Name:
+            if target.id in scope.nonlocals:
+                while scope.function.outer and target.id not in scope.variables:
+                    scope = scope.function.outer
+            scope.variables[target.id] = value
+            if type(value) is Tensor or type(value) is Pointer:
+                name_memory(value, target.id)
+        elif isinstance(target, ast.Tuple | ast.List):
+            self._unpack(target.elts, list(value), scope)
+        elif isinstance(target, ast.Subscript):
+            owner, index = self.follow(target.value, scope), self.follow(target.slice, scope)
+            if not isinstance(owner, Tensor) and now.team.mask is not None and index in range(len(owner)):
+                value = merged(now.team.mask, value, owner[index])
+            owner[index] = value
+        elif isinstance(target, ast.Attribute):
+            self._set_attribute(self.follow(target.value, scope), target.attr, value)
+
+    def _unpack(self, targets: list[ast.expr], values: list[Any], scope: Scope) -> None:
+        for i, target in enumerate(targets):
+            if isinstance(target, ast.Starred):
+                end = len(values) - len(targets) + i + 1
+                values[i:end] = [values[i:end]]
+        for target, value in zip(targets, values, strict=True):
+            self.assign(target.value if isinstance(target, ast.Starred) else target, value, scope)
+
+    def _set_attribute(self, owner: Any, name: str, value: Any) -> None:
+        if self._changed_by.setdefault(id(owner), (owner, now.team))[1] is not now.team:
+            raise NotFollowed("a change to an object that the host made")
+        if now.team.mask is not None and hasattr(owner, name):
+            value = merged(now.team.mask, value, getattr(owner, name))
+        setattr(owner, name, value)
+
+    def on_Expr(self, node: ast.Expr, scope: Scope) -> None:
+        self.follow(node.value, scope)
+
+    def on_Pass(self, node: ast.stmt, scope: Scope) -> None:
+        """The compiler has already judged an `assert`."""
+
+    on_Assert = on_Delete = on_Pass
+
+    def on_Assign(self, node: ast.Assign, scope: Scope) -> None:
+        value = self.follow(node.value, scope)
+        for target in node.targets:
+            self.assign(target, value, scope)
+
+    def on_AnnAssign(self, node: ast.AnnAssign, scope: Scope) -> None:
+        if node.value:
+            self.assign(node.target, self.follow(node.value, scope), scope)
+
+    def on_AugAssign(self, node: ast.AugAssign, scope: Scope) -> None:
+        old, operate = self.follow(node.target, scope), OPERATORS[type(node.op)]
+        if isinstance(old, list | dict | set):
+            operate = getattr(operator, f"i{operate.__name__.rstrip('_')}")
+        self.assign(node.target, operate(old, self.follow(node.value, scope)), scope)
+
+    def on_Nonlocal(self, node: ast.Nonlocal, scope: Scope) -> None:
+        scope.nonlocals += tuple(node.names)
+
+    def on_Return(self, node: ast.Return, scope: Scope) -> Exit:
+        return Exit(ast.Return, node.value and self.follow(node.value, scope))
+
+    def on_Break(self, node: ast.stmt, scope: Scope) -> Exit:
+        return Exit(type(node))
+
+    on_Continue = on_Break
+
+    def on_Try(self, node: ast.Try, scope: Scope) -> Exit | None:
+        """Any exception ends the rehearsal, so no handler is ever needed."""
+        leaving = self.block(node.body, scope) or self.block(node.orelse, scope)
+        return self.block(node.finalbody, scope) or leaving
+
+    def on_Import(self, node: ast.Import, scope: Scope) -> None:
+        for alias in node.names:
+            module = importlib.import_module(alias.name) if alias.asname else __import__(alias.name)
+            scope.variables[alias.asname or alias.name.partition(".")[0]] = module
+
+    def on_ImportFrom(self, node: ast.ImportFrom, scope: Scope) -> None:
+        module = __import__(node.module or "", fromlist=[alias.name for alias in node.names])
+        for alias in node.names:
+            scope.variables[alias.asname or alias.name] = getattr(module, alias.name)
+
+    def on_FunctionDef(self, node: ast.FunctionDef, scope: Scope) -> None:
+        function = self.define(node, scope)
+        for decorator in reversed(node.decorator_list):
+            function = self.call(self.follow(decorator, scope), function)
+        scope.variables[node.name] = function
+
+    def on_With(self, node: ast.With, scope: Scope) -> Exit | None:
+        with ExitStack() as stack:
+            for item in node.items:
+                value = stack.enter_context(self.follow(item.context_expr, scope))
+                if item.optional_vars:
+                    self.assign(item.optional_vars, value, scope)
+            return self.block(node.body, scope)
+
+    def on_If(self, node: ast.If, scope: Scope) -> Exit | None:
+        test = self.follow(node.test, scope)
+        if type(test) is Int:
+            _to_run_time(node, scope)
+        holds = truth(test)
+        if not isinstance(holds, np.ndarray):
+            return self.block(node.body if holds else node.orelse, scope)
+        before = scope.variables
+        after = self._for_lanes(holds, node.body, scope)
+        scope.variables = before
+        _merge(holds, after, self._for_lanes(~holds, node.orelse, scope), scope)
+        return None
+
+    def on_For(self, node: ast.For, scope: Scope) -> Exit | None:
+        items = self._iterable(node.iter, scope)
+        if isinstance(items, Loop):
+            return self._count(node, items, scope)
+        for item in items:
+            self.assign(node.target, item, scope)
+            if (leaving := self.block(node.body, scope)) and leaving.kind is not ast.Continue:
+                return leaving if leaving.kind is ast.Return else None
+        return self.block(node.orelse, scope)
+
+    def _iterable(self, node: ast.expr, scope: Scope) -> Any:
+        if scope.function.staged and isinstance(node, ast.Call):
+            if self.follow(node.func, scope) is range:
+                bounds = self._items(node.args, scope)
+                return Loop(*{1: (0, *bounds, 1), 2: (*bounds, 1)}.get(len(bounds), bounds))
+        return self.follow(node, scope)
+
+    def _count(self, node: ast.For, loop: Loop, scope: Scope) -> Exit | None:
+        index, upwards = Int(0) + loop.start, truth(loop.step > 0)
+        if not isinstance(upwards, bool) or truth(loop.step == 0) is not False:
+            raise NotFollowed("a loop with this step")
+
+        def goes_on() -> Any:
+            nonlocal index
+            self.assign(node.target, index, scope)
+            holds, index = index < loop.stop if upwards else index > loop.stop, index + loop.step
+            return holds
+
+        outer = {k: v for k, v in scope.variables.items() if k in assigned(node.target)}
+        leaving = self._repeat(node, goes_on, scope)
+        scope.variables.update(outer)
+        return leaving
+
+    def on_While(self, node: ast.While, scope: Scope) -> Exit | None:
+        laps, last = 0, ""
+
+        def goes_on() -> Any:
+            nonlocal laps, last
+            self._enter(node, scope)
+            test = self.follow(node.test, scope)
+            if type(test) is Int and (state := _inputs_of(node.test, scope)):
+                laps, last = laps + 1 if state == last else 0, state
+                if laps == _LAPS_TO_SUSPECT:
+                    raise Slip(
+                        f"The loop at {LEDGER.place} never ends: lap after lap, nothing that "
+                        f"`{ast.unparse(node.test)}` depends on changes.",
+                        LEDGER.place,
+                    )
+            return test
+
+        return self._repeat(node, goes_on, scope)
+
+    def _repeat(
+        self, node: ast.For | ast.While, goes_on: Callable[[], Any], scope: Scope
+    ) -> Exit | None:
+        going: Any = True
+        while True:
+            test = goes_on()
+            if type(test) is Int:
+                _to_run_time(node, scope)
+            holds = truth(test if going is True else test & Int(1 * going, Boolean))
+            if holds is False:
+                return None
+            if holds is not True:
+                going, before = holds, scope.variables
+                _merge(going, self._for_lanes(going, node.body, scope), before, scope)
+            elif (leaving := self.block(node.body, scope)) and leaving.kind is not ast.Continue:
+                return leaving if leaving.kind is ast.Return else None
+
+    def _for_lanes(self, lanes: Mask, body: list[ast.stmt], scope: Scope) -> dict[str, Any]:
+        """Returns the variables as these lanes leave them."""
+        if body:
+            scope.variables = dict(scope.variables)
+            with now.team.only(lanes):
+                if self.block(body, scope):
+                    raise NotFollowed("an early exit that only some threads take")
+        return scope.variables
+
+
+def _merge(lanes: Mask, chosen: dict[str, Any], others: dict[str, Any], scope: Scope) -> None:
+    scope.variables = others | {
+        name: merged(lanes, value, others[name]) if name in others else value
+        for name, value in chosen.items()
+    }
+
+
+def _to_run_time(node: ast.stmt, scope: Scope) -> None:
+    """What a run-time branch or loop assigns is no longer a constant to the compiler."""
+    for name in assigned(node):
+        value = scope.variables.get(name)
+        if type(value) is Int:
+            scope.variables[name] = Int(value.lanes, value.dtype)
+        elif isinstance(value, int):
+            scope.variables[name] = Int(+value, Boolean if isinstance(value, bool) else Int32)
+
+
+def _inputs_of(test: ast.expr, scope: Scope) -> str:
+    """All that a test depends on, or nothing if it might read memory."""
+
+    def text(value: Any) -> str:
+        if isinstance(value, tuple):
+            return "" if "" in (parts := list(map(text, value))) else str(parts)
+        return str(np.asarray(value.lanes).tolist()) if type(value) is Int else ""
+
+    nodes = list(ast.walk(test))
+    names = [scope.variables.get(node.id) for node in nodes if isinstance(node, ast.Name)]
+    polled = any(isinstance(node, ast.Call) for node in nodes)
+    flag = any(type(value) is Int and value.dtype is Boolean for value in names)
+    return "" if polled or flag or not any(isinstance(x, tuple) for x in names) else text(tuple(names))
+
+
+def name_memory(view: Tensor | Pointer, name: str) -> None:
+    """Messages call a memory by the first name that the source gives it."""
+    memory = view.memory
+    if isinstance(memory, Memory) and not memory.name:
+        memory.name = name
+    if name in ("full", "empty") and isinstance(memory, Shared) and isinstance(view, Pointer):
+        if name not in memory.labels.values() and isinstance(view.offset, int):
+            memory.labels[view.offset] = name
