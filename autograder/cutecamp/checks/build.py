@@ -1,21 +1,27 @@
-"""The build check: compile for the target card, on any machine, and read what came out."""
+"""The build check: compile for the target card, on any machine, rehearse, and read the code."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from cutecamp.checks import rehearsing
 from cutecamp.checks.operands import Call, Case
 from cutecamp.core.attempt import Attempt
 from cutecamp.core.exercise import Check, Kind
 from cutecamp.errors import Failure
 from cutecamp.worker.forks import runtime_for
 from cutecamp.worker.references import in_worker
+from cutecamp.worker.references import Task, in_worker
 
 with in_worker():
     from cutecamp.worker.tasks import kernels as kernel_tasks
 
 MAX_CONFIGURATIONS = 12
+
+
+class MissingInstruction(Failure):
+    """The answer compiles, but not to the code that the exercise asks for."""
 
 
 @dataclass(frozen=True)
@@ -39,10 +45,15 @@ class BuildCheck(Check):
     instructions: tuple[Instruction, ...]
     shared_limit: int | None = None
     """Bytes. For Triton answers only."""
+    contract: Task | None = None
+    """For CuTe kernels: a function that returns what the rehearsal holds the answer to."""
+    only_hangs: bool = False
+    """Whether a GPU is about to judge it, so that only a slip that would hang need stop it."""
 
     def run(self, attempt: Attempt) -> str:
         language = attempt.exercise.language
         faults: list[str] = []
+        rehearsed = ""
         with attempt.session(runtime_for(language, on_gpu=False)) as session:
             sent = Call(self.case, attempt.rng).message()
             session.call(
@@ -56,13 +67,17 @@ class BuildCheck(Check):
                 attempt.progress(f"compiling for {self.arch}")
                 if (kernels := session.call(kernel_tasks.next_build)) is None:
                     break
+                if self.contract:  # First, for it knows the cause of what a pattern only notices.
+                    rehearsed = rehearsing.rehearse(
+                        self.contract, attempt, session, self.only_hangs
+                    )
                 if (fault := self._fault(kernels)) is None:
                     found = ", ".join(instruction.name for instruction in self.instructions)
-                    return f"The {self.arch} code has {found}; no spills."
+                    return f"{rehearsed}\nThe {self.arch} code has {found}; no spills.".lstrip()
                 faults.append(fault)
         if len(faults) > 1:
             faults = [f"Configuration {number}: {fault}" for number, fault in enumerate(faults, 1)]
-        raise Failure("\n".join(faults))
+        raise MissingInstruction("\n".join(faults))
 
     def _fault(self, kernels: list[Mapping[str, Any]]) -> str | None:
         if not kernels:

@@ -6,7 +6,7 @@ from cutecamp.rehearsal.terms import Terms
 
 Size = tuple[int, int, int]
 
-LAPS = (136, 72, 584)
+_LAPS = (136, 72, 584)
 """Ten K blocks of 64, the last one short: a ring of four stages is in its third lap."""
 
 
@@ -22,3 +22,8 @@ def product(a: Terms, b: Terms) -> dict[str, Terms]:
 
 def gemm(*problems: Problem, entry: str = "gemm") -> Contract:
     return Contract(entry=entry, problems=problems, outputs=product)
+
+
+def one_tile_a_block() -> Contract:
+    """Day 5's rungs."""
+    return gemm(gemm_problem(_LAPS), gemm_problem((264, 264, 8), "bfloat16", k_major=False))

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from numpy.random import Generator
 
-from cutecamp.checks import gemm
+from cutecamp.checks import contracts, gemm
 from cutecamp.checks.build import BuildCheck, Instruction
 from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Case
@@ -81,7 +81,8 @@ IN_A_CLUSTER = (
     Instruction(
         "release of the last stage",
         _then(r"wgmma\.wait_group\S*\s+0", _RELEASE, "setmaxnreg|wgmma"),
-        "The producer's tail waits for it. Release once more after `warpgroup.wait_group(0)`.",
+        "Each K block's stage is released once, after a wait that covers its WGMMAs. For the last "
+        "K block that is `warpgroup.wait_group(0)`, after the loop.",
     ),
     Instruction(
         "producer's tail",
@@ -109,13 +110,13 @@ class InspectedBuild(BuildCheck):
 
 @dataclass(frozen=True, kw_only=True)
 class GuardedRun(KernelCheck):
-    """Launches nothing that the build check refuses."""
+    """Launches nothing that lacks a wait or a release, or that the rehearsal expects to hang."""
 
     build: BuildCheck
 
     def run(self, attempt: Attempt) -> str:
         try:
-            self.build.run(attempt)
+            replace(self.build, only_hangs=True).run(attempt)
         except Failure as failure:
             raise Failure(f"The kernel was not launched.\n{failure}", failure.picture) from None
         return super().run(attempt)
@@ -182,6 +183,7 @@ def run_and_build(
         arch="sm_90a",
         instructions=instructions,
         parts=parts,
+        contract=contracts.one_tile_a_block,
     )
     run = GuardedRun(
         points=7,

@@ -1,6 +1,7 @@
 """How results are worded, in the notebook and in the terminal alike."""
 
 from cutecamp.core.results import Result, Status, Verdict
+from cutecamp.gpu.machine import HARDWARE
 
 SIGNS: dict[Status, str] = {
     "passed": "✔",
@@ -30,13 +31,32 @@ def headline(result: Result) -> str:
     score = f"{result.score} of {result.exercise.points} points"
     if result.unmeasured_points:
         score += f", {result.unmeasured_points} not measured"
+    if unknown(result):
+        return f"not run yet, so it may still be wrong: {score}"
     if result.status == "not_measured":
         return f"passed all that was measured: {score}" if result.score else score
     return f"{status(result.status)}: {score}"
 
 
+def unknown(result: Result) -> str:
+    """For a kernel that nothing has faulted and no GPU has run: what is open, and what to do."""
+    correct = result.verdicts[0]
+    if result.status != "not_measured" or correct.status != "not_measured":
+        return ""
+    if correct.check.needs == "cpu" or not correct.message.startswith("Needs "):
+        return ""
+    speed = ", and how fast it is" if result.verdicts[-1].check.kind == "speed" else ""
+    return (
+        f"Still unknown: whether it gives the right numbers on a GPU{speed}. To find out, run "
+        "`cutecamp connect HOST` once in a terminal, and check again. HOST is any machine that "
+        f"`ssh` reaches and that has {HARDWARE[correct.check.needs]}."
+    )
+
+
 def plain(result: Result) -> str:
     lines = [f"{sign(result)} {result.exercise.id}: {headline(result)}"]
+    if still_unknown := unknown(result):
+        lines.append(f"  {still_unknown}")
     if result.note:
         lines.append(f"  {result.note}")
     if result.status == "not_attempted":

@@ -45,7 +45,9 @@ class Slip(Exception):
         self.hangs = "for ever" in message or "never ends" in message
 
 
+class Shortfall(Exception):
+    """The kernel is right, but lacks the technique that the exercise teaches."""
+
+
 class NotFollowed(Exception):
     """The rehearsal has no model of this, so it says nothing about the kernel."""
-
-    place: Place | None = None

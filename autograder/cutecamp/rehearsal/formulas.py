@@ -15,8 +15,14 @@ from cutecamp.rehearsal.wording import element
 _GROUP = "()"
 _SHOWN = 3
 _FUNCTIONS: dict[str, Callable[..., float]] = {
-    **{name: getattr(operator, name) for name in "add sub mul abs lt le gt ge eq ne".split()},
-    **{name: getattr(math, name) for name in "sqrt exp exp2 log log2 tanh erf trunc".split()},
+    **{
+        name: getattr(operator, name)
+        for name in ["add", "sub", "mul", "abs", "lt", "le", "gt", "ge", "eq", "ne"]
+    },
+    **{
+        name: getattr(math, name)
+        for name in ["sqrt", "exp", "exp2", "log", "log2", "tanh", "erf", "trunc"]
+    },
     "inverse": lambda x: 1 / x,
     "move": lambda x: x,
     "total": lambda *xs: sum(xs),
@@ -50,8 +56,13 @@ def parts(cell: int) -> tuple[Node, list[int], list[tuple[int, int]]]:
     if node.kind != "product":
         return node, [int(np.broadcast_to(x, node.shape)[index]) for x in node.operands], []
     a, b, *added = node.operands
-    rows = (x[(*(i % n for i, n in zip(index, x.shape[:-2], strict=False)), row)] for x, row in ((a, index[-2]), (b, index[-1])))
-    pairs = [pair for pair in zip(*(row.tolist() for row in rows), strict=True) if all(map(hashes, pair))]
+    rows = (
+        x[(*(i % n for i, n in zip(index, x.shape[:-2], strict=False)), row)]
+        for x, row in ((a, index[-2]), (b, index[-1]))
+    )
+    pairs = [
+        pair for pair in zip(*(row.tolist() for row in rows), strict=True) if all(map(hashes, pair))
+    ]
     return node, [int(c[index]) for c in added], pairs
 
 
@@ -189,7 +200,9 @@ def _runs(products: list[Product]) -> list[list[Product]]:
         last = runs[-1][-1] if runs else None
         if last is not None and names(last) == names(product):
             inputs = (pair for pair in zip(last, product, strict=True) if pair[0].kind == "input")
-            if all(j - i in (0, 1) for a, b in inputs for i, j in zip(a.index, b.index, strict=True)):
+            if all(
+                j - i in (0, 1) for a, b in inputs for i, j in zip(a.index, b.index, strict=True)
+            ):
                 runs[-1].append(product)
                 continue
         runs.append([product])
@@ -249,4 +262,6 @@ def depends_on(cell: int, name: str) -> bool:
     node, operands, _ = parts(cell)
     if node.kind == "where" and Formula(operands[0]).sum in ({}, {(): 1.0}):
         operands = [operands[1] if Formula(operands[0]).sum else operands[2]]
-    return node.detail == name if node.kind == "input" else any(depends_on(x, name) for x in operands)
+    return (
+        node.detail == name if node.kind == "input" else any(depends_on(x, name) for x in operands)
+    )

@@ -34,7 +34,11 @@ def judge(memory: Global, expected: Cells, grids: list[Grid]) -> None:
     states = np.where(hashes(stored) == hashes(expected), RIGHT, WRONG).astype(np.uint8)
     states[stored == memory.blank] = UNWRITTEN
     suspects = np.argwhere(states == WRONG)
-    samples = suspects[np.unique(np.linspace(0, len(suspects) - 1, _SAMPLES).astype(int))] if len(suspects) else ()
+    samples = (
+        suspects[np.unique(np.linspace(0, len(suspects) - 1, _SAMPLES).astype(int))]
+        if len(suspects)
+        else ()
+    )
     wrong = (i for i in map(tuple, samples) if not same_function(int(stored[i]), int(expected[i])))
     if (index := next(wrong, None)) is not None:
         slip = _wrong(memory, index, int(stored[index]), expected, int((states == WRONG).sum()))
@@ -75,8 +79,8 @@ def _unwritten(memory: Global, states: NDArray[np.uint8], grids: list[Grid]) -> 
         text = (
             f"{counted(len(missed), 'element')} of {memory}, from `{first}` to `{last}`, "
             f"{'is' if len(missed) == 1 else 'are'} never written. No thread's store at "
-            f"{places(memory.writers)} reaches there. A count of blocks or tiles must be rounded up, and each "
-            "index and test must let the last element through."
+            f"{places(memory.writers)} reaches there. A count of blocks or tiles must be rounded "
+            "up, and each index and test must let the last element through."
         )
     written = memory.cells[memory.addresses][states != UNWRITTEN]
     cuts = LEDGER.find(int(written[0]))[0].cuts if written.size else ()
@@ -118,7 +122,10 @@ def _junk(got: Formula) -> Cause | None:
     if origin.detail == "registers":
         text = f"The registers made at {origin.place} hold junk until they are set, and {use} "
         if any(node.kind == "product" and node.place == use for node in path[:2]):
-            return f"{text}multiplies or adds to them. Clear an accumulator, and fill each fragment.", [origin, *path]
+            return (
+                f"{text}multiplies or adds to them. Clear an accumulator, and fill each fragment.",
+                [origin, *path],
+            )
         return f"{text}reads some that nothing has set.", [path[0], origin, *path]
     return (
         f"The junk is {origin.detail} that nothing had written when {use} read it. The write and "
@@ -145,17 +152,24 @@ def _path(formula: Formula, product: tuple[Factor, ...]) -> list[Node]:
     """How its first factor with an index came in, and then the rest."""
     ordered = sorted(product, key=lambda factor: not factor.index)
     paths = [formula.path(formula.cells[factor]) for factor in ordered]
-    return [node for path in paths for node in path if node.kind != "input"] or formula.path(formula.cell)
+    return [node for path in paths for node in path if node.kind != "input"] or formula.path(
+        formula.cell
+    )
 
 
-def _difference(got: Formula, want: Formula, mine: Sum | None = None, due: Sum | None = None) -> Cause:
+def _difference(
+    got: Formula, want: Formula, mine: Sum | None = None, due: Sum | None = None
+) -> Cause:
     mine, due = got.sum if mine is None else mine, want.sum if due is None else due
     extra = {key: x for key, x in mine.items() if key not in due}
     missing = {key: x for key, x in due.items() if key not in mine}
     everything = [node for node, _ in got.nodes]
     computed = [node for node in everything if node.kind not in ("move", "input", "constant")]
     if not mine:
-        return "Only zeros arrive: a load past the edge gives those, and so does `fill`.", everything[::-1]
+        return (
+            "Only zeros arrive: a load past the edge gives those, and so does `fill`.",
+            everything[::-1],
+        )
     if extra and missing:
         return _swapped(got, want, extra, missing, computed)
     if missing:
@@ -173,9 +187,13 @@ def _difference(got: Formula, want: Formula, mine: Sum | None = None, due: Sum |
         path = _path(got, next(iter(extra)))
         ask = " Is the accumulator cleared for each tile?" if len(extra) >= len(due) > 8 else ""
         return f"It has {got.text(extra)} too many.{ask}", path
-    key = next((k for k in mine if not math.isclose(mine[k], due[k], rel_tol=1e-9)), next(iter(mine)))
+    key = next(
+        (k for k in mine if not math.isclose(mine[k], due[k], rel_tol=1e-9)), next(iter(mine))
+    )
     times = mine[key] / due[key]
-    how = f"is added {times:g} times" if times in (2, 3, 4) else f"comes with a factor of {times:.6g}"
+    how = (
+        f"is added {times:g} times" if times in (2, 3, 4) else f"comes with a factor of {times:.6g}"
+    )
     return f"{want.text({key: due[key]})} {how}.", computed or _path(got, key)
 
 

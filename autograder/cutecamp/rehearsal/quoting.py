@@ -61,9 +61,9 @@ def _names(nodes: list[ast.AST], context: type) -> set[str]:
 def _changes(statement: ast.stmt) -> set[str]:
     names = _names(_head(statement), ast.Store)
     call = statement.value if isinstance(statement, ast.Expr) else None
-    if isinstance(call, ast.Call) and isinstance(method := call.func, ast.Attribute):
-        if method.attr in ("advance", "set", "fill", "store"):
-            names |= _names(list(ast.walk(method.value)), ast.Load)
+    method = call.func if isinstance(call, ast.Call) else None
+    if isinstance(method, ast.Attribute) and method.attr in ("advance", "set", "fill", "store"):
+        names |= _names(list(ast.walk(method.value)), ast.Load)
     return names
 
 
@@ -76,8 +76,12 @@ def _feeders(line: Line) -> Iterator[Line]:
     setters = [x for x in scope if isinstance(x, ast.stmt) and _changes(x) & used]
     loops = [node for node in around if isinstance(node, ast.For | ast.While)]
     end = (loops[0].end_lineno or 0) if loops else line.number
-    setters = sorted((x for x in setters if x.lineno <= end), key=lambda x: abs(x.lineno - line.number))
+    setters = sorted(
+        (x for x in setters if x.lineno <= end), key=lambda x: abs(x.lineno - line.number)
+    )
     guards = [node for node in reversed(around) if isinstance(node, ast.If | ast.For | ast.While)]
-    constants = [x for x in tree_of(line.path).body if isinstance(x, ast.Assign) and _changes(x) & used]
+    constants = [
+        x for x in tree_of(line.path).body if isinstance(x, ast.Assign) and _changes(x) & used
+    ]
     for node in (*setters, *guards, *constants):
         yield line._replace(number=node.lineno)

@@ -14,7 +14,7 @@ from cutlass import Float32
 from cutecamp.checks.operands import Operand
 from cutecamp.rehearsal import formulas, judging, quoting
 from cutecamp.rehearsal.contract import Contract, Problem, Script
-from cutecamp.rehearsal.findings import NotFollowed, Place, Slip
+from cutecamp.rehearsal.findings import NotFollowed, Place, Shortfall, Slip
 from cutecamp.rehearsal.machine.accesses import History
 from cutecamp.rehearsal.machine.launching import Launcher, WarpsPart
 from cutecamp.rehearsal.machine.memory import Global
@@ -62,7 +62,7 @@ class Stage:
 def rehearse(
     answer: ModuleType, labels: dict[str, str], contract: Contract | Script, given: Collection[str]
 ) -> dict[str, Any]:
-    """`outcome` is "right", "slip" or "not checked", and `message` is for the learner."""
+    """`outcome` is "right", "slip", "shortfall" or "not checked"; `message` is for the learner."""
     stage, now.steps_left = Stage(answer, labels), STEPS
     try:
         with _deep_stack():
@@ -73,14 +73,16 @@ def rehearse(
         if isinstance(slip, judging.WrongOutput) and hasattr(slip, "states"):
             found |= {"name": slip.name, "states": slip.states}
         return found
+    except Shortfall as shortfall:
+        return {"outcome": "shortfall", "message": str(shortfall)}
     except Exception as error:
         # The compiler has accepted the answer, so any other error is a gap in the model.
         what = str(error) if isinstance(error, NotFollowed) else "what is done"
-        message = f"The rehearsal cannot follow {what} at {LEDGER.place}."
+        message = f"Not checked for slips: the rehearsal cannot follow {what}, at {LEDGER.place}."
         return {"outcome": "not checked", "message": message, "reason": repr(error)}
     finally:
         LEDGER.clear()
-    return {"outcome": "right", "message": summary}
+    return {"outcome": "right", "message": f"Rehearsed with no GPU: {summary}."}
 
 
 @contextmanager
@@ -106,9 +108,7 @@ def _play(stage: Stage, contract: Contract | Script) -> str:
                 break
             except WarpsPart as parting:
                 parted |= parting.warpgroups
-    return (
-        "on tiny problems each output comes from the right inputs, with no race and no deadlock"
-    )
+    return "on tiny problems each output comes from the right inputs, with no race and no deadlock"
 
 
 def _solve(stage: Stage, contract: Contract, problem: Problem, parted: frozenset[int]) -> None:
@@ -191,7 +191,9 @@ def _argument(item: Operand | str | float, contract: Contract) -> tuple[Any, Any
     if not isinstance(item, Operand):
         return data(item), item
     dtype = launch.ELEMENT_TYPES[getattr(torch, item.dtype)]
-    strides = item.strides or tuple(int(np.prod(item.shape[i + 1 :])) for i in range(len(item.shape)))
+    strides = item.strides or tuple(
+        int(np.prod(item.shape[i + 1 :])) for i in range(len(item.shape))
+    )
     layout = Layout(item.shape, strides)
     memory = Global(item.name, dtype, layout.offsets().reshape(item.shape, order="F"), item.role)
     terms: Any = None

@@ -119,7 +119,9 @@ class Ledger:
             code += hashes(c)
         return self._add("product", code % PRIME, (a, b) if c is None else (a, b, c), dropped)
 
-    def _add(self, kind: str, code: Cells, operands: tuple[Cells, ...], detail: Any = None) -> Cells:
+    def _add(
+        self, kind: str, code: Cells, operands: tuple[Cells, ...], detail: Any = None
+    ) -> Cells:
         start, self._count = self._count, self._count + code.size
         self._starts.append(start)
         self._nodes.append(Node(kind, code.shape, operands, self.place, detail))

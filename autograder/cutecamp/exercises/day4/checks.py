@@ -6,8 +6,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cutecamp.checks.build import BuildCheck, Instruction
+from cutecamp.checks import rehearsing
+from cutecamp.checks.build import BuildCheck, Instruction, MissingInstruction
 from cutecamp.checks.compare import Expected, Mismatch, judge
+from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Array, Call, Case, Operand
 from cutecamp.core.attempt import Attempt
 from cutecamp.core.exercise import Check, Kind
@@ -16,7 +18,7 @@ from cutecamp.worker.references import in_worker
 from cutecamp.worker.session import Session
 
 with in_worker():
-    from cutecamp.exercises.day4 import tasks
+    from cutecamp.exercises.day4 import host_tasks, tasks
 
 M, N, K = 75, 168, 8
 """Two ragged tiles each way."""
@@ -129,9 +131,18 @@ class TreeBuildCheck(BuildCheck):
     spill_limit: int = 0
     """Bytes. Beside 128 accumulators, a large tree may spill a few registers once per tile."""
 
+    on_host: KernelCheck | None = None
+    """The check that needs a GPU. Its small cases are run here on the answer's tree."""
+
     def run(self, attempt: Attempt) -> str:
+        ran = ""
         if self.entry:
-            super().run(attempt)
+            try:
+                super().run(attempt)
+            except MissingInstruction:
+                self._run_on_host(attempt)  # A wrong result is the better clue.
+                raise
+            ran = self._run_on_host(attempt)
         else:
             with attempt.session("cute") as session:
                 attempt.progress(f"compiling for {self.arch}")
@@ -146,7 +157,31 @@ class TreeBuildCheck(BuildCheck):
                 raise Failure(f"In the GEMM with `{self.tree}`:\n{fault}")
         found = ", ".join(instruction.name for instruction in self.instructions)
         spills = f"at most {self.spill_limit} bytes spill" if self.spill_limit else "no spills"
-        return f"The {self.arch} code has {found}; {spills}."
+        return f"{ran}\nThe {self.arch} code has {found}; {spills}.".lstrip()
+
+    def _run_on_host(self, attempt: Attempt) -> str:
+        if self.on_host is None or attempt.ran_right:
+            return ""
+        cases = list(self.on_host.cases(attempt.rng, False))
+        # Away from the GPU the DSL targets Hopper, so this works beside any card.
+        with Session("cute", False, attempt.pool) as session:
+            session.load(attempt.answer.sources, attempt.exercise.defines)
+            for case in cases:
+                attempt.progress(f"the tree in host mode, {case.label}")
+                call = Call(case, attempt.rng)
+                try:
+                    changed = session.call(host_tasks.run, entry=self.entry, sent=call.message())
+                except Failure:
+                    return "Not checked for slips: this tree does not run in host mode."
+                try:
+                    judge(call, self.on_host.reference, [changed])
+                except Mismatch as mismatch:
+                    cause = str(mismatch) if mismatch.conclusive else _facts(mismatch)
+                    lines = [f"Your tree in host mode, on {case.label}:", cause]
+                    lines += [] if mismatch.conclusive else [f"Likely cause: {case.suspect}"]
+                    message = "\n".join([*lines, *_tree_lines(attempt)])
+                    return rehearsing.object_to(attempt, Failure(message, mismatch.picture))
+        return f"The tree is right on {len(cases)} cases in host mode."
 
     def _fault(self, kernels: list[Mapping[str, Any]]) -> str | None:
         if fault := super()._fault([{**kernel, "stack": 0} for kernel in kernels]):
@@ -157,6 +192,13 @@ class TreeBuildCheck(BuildCheck):
                 "`load` only in `visit`, and keep no fragment from one subtile to the next."
             )
         return None
+
+
+def _tree_lines(attempt: Attempt) -> list[str]:
+    given, source = rehearsing.given_lines(attempt.exercise), attempt.answer.sources[-1]
+    lines = enumerate(map(str.strip, source.text.split("\n")), 1)
+    own = [(number, line) for number, line in lines if line not in given and "(" in line]
+    return [f"  line {number} of {source.label}: {line}" for number, line in own[:8]]
 
 
 def tree_case(*operands: Operand, output: str = "float32") -> Case:

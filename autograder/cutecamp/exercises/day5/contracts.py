@@ -1,12 +1,7 @@
-"""What the rehearsal is told of day 5's kernels."""
+"""What the rehearsal is told of the cluster's reduction. Day 5's GEMMs share `checks.contracts`."""
 
-from cutecamp.checks.contracts import LAPS, gemm, gemm_problem
 from cutecamp.checks.operands import Operand
 from cutecamp.rehearsal.contract import Contract, Problem
-
-
-def one_tile_a_block() -> Contract:
-    return gemm(gemm_problem(LAPS), gemm_problem((264, 264, 8), "bfloat16", k_major=False))
 
 
 def center() -> Contract:

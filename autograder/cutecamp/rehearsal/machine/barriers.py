@@ -160,7 +160,12 @@ class Mbarrier:
             )
         place, parity, completed = self._waits[warp]
         before = self._phases[number - 1]
-        if number and completed == number and not self._phases[number].announced and before.announced:
+        if (
+            number
+            and completed == number
+            and not self._phases[number].announced
+            and before.announced
+        ):
             return (
                 f"{text}, for which no bytes were announced: the {before.announced.total():,} of "
                 f"{places(before.announced)} were used up by {places(before.delivered)}.",
@@ -194,7 +199,10 @@ class Mbarrier:
 
     def _settle(self) -> None:
         phase = self._phases[-1]
-        if phase.arrivals.total() == self.count and phase.announced.total() == phase.delivered.total():
+        if (
+            phase.arrivals.total() == self.count
+            and phase.announced.total() == phase.delivered.total()
+        ):
             self._phases.append(_Phase())
             self._gathered[self.agent] = self.completed
             self._published = self._gathered.copy()
@@ -228,16 +236,16 @@ class Barrier:
     def arrive(self, warp: Warp, threads: int | None) -> _Round:
         self.is_over(self._rounds[-1])
         current, here = self._rounds[-1], LEDGER.place
-        if len(self._rounds) > 1 and warp not in (last := self._rounds[-2]).warps:
-            if not warp.knows([(self._agent, len(self._rounds) - 1)]):
-                raise Slip(
-                    f"{self} counts {last.threads} threads at {places(last.warps.values())}, but "
-                    f"more can reach it at once: warps {listed([w.index for w in last.warps])} "
-                    f"there, and warp {warp.index} at {here}. Which of them meet is left to "
-                    "chance. Count all that take part, and give each group its own `barrier_id`.",
-                    here,
-                    *last.warps.values(),
-                )
+        last, over = self._rounds[-2:][0], len(self._rounds) - 1
+        if warp not in last.warps and not warp.knows([(self._agent, over)]):
+            raise Slip(
+                f"{self} counts {last.threads} threads at {places(last.warps.values())}, but "
+                f"more can reach it at once: warps {listed([w.index for w in last.warps])} "
+                f"there, and warp {warp.index} at {here}. Which of them meet is left to "
+                "chance. Count all that take part, and give each group its own `barrier_id`.",
+                here,
+                *last.warps.values(),
+            )
         current.threads = threads
         current.warps[warp] = here
         warp.publish(current.clock)

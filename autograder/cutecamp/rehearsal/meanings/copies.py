@@ -33,7 +33,13 @@ means(cute.basic_copy_if)(lambda pred, src, dst: _move(src, dst, _enabled(pred, 
 
 @means(cute.copy, cute.copy_atom_call)
 def _copy(
-    atom: Any, src: Tensor, dst: Tensor, *, pred: Any = None, unroll_factor: Any = None, **named: Any
+    atom: Any,
+    src: Tensor,
+    dst: Tensor,
+    *,
+    pred: Any = None,
+    unroll_factor: Any = None,
+    **named: Any,
 ) -> None:
     if isinstance(atom, tma.Atom):
         tma.copy(atom, src, dst, **named)

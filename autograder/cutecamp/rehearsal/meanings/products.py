@@ -148,7 +148,9 @@ def _held(tensor: Tensor, is_wgmma: bool, writes: bool) -> Cells:
     memory.require_inside(slots, "uses")
     fences = now.team.notes.get("fences", 0)
     if not fences or (memory.touched and memory.touched[0] == fences and not memory.in_flight):
-        written = f", and {memory.touched[1]} has written {memory}" if fences and memory.touched else ""
+        written = (
+            f", and {memory.touched[1]} has written {memory}" if fences and memory.touched else ""
+        )
         raise Slip(
             f"No `warpgroup.fence()` comes before the WGMMA at {LEDGER.place}{written}"
             f"{' since the last' if fences else ''}. Call it before each batch.",

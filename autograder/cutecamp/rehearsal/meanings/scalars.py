@@ -47,13 +47,15 @@ class Loop:
 
 
 @means(cutlass.range)
-def loop(*bounds: Any, **_: Any) -> Loop:
+def run_time_loop(*bounds: Any, **_: Any) -> Loop:
     return Loop(*{1: (0, *bounds, 1), 2: (*bounds, 1)}.get(len(bounds), bounds))
 
 
 means(cutlass.range_constexpr)(range)
 means(cutlass.const_expr, cute.assume)(lambda value, *_, **__: value)
-means(cutlass.select_, cute.where)(lambda cond, if_value, else_value: choose(cond, if_value, else_value))
+means(cutlass.select_, cute.where)(
+    lambda cond, if_value, else_value: choose(cond, if_value, else_value)
+)
 
 
 @means(
@@ -118,7 +120,9 @@ def _from_lanes(value: Any, source: Callable[[Any], Any]) -> Any:
     lanes = np.arange(now.team.lanes)
     others = lanes // WARP * WARP + source(lanes % WARP) % WARP
     if isinstance(value, Data):
-        return Data(value.cells[others], value.dtype, value.shape) if value.cells[1:].size else value
+        return (
+            Data(value.cells[others], value.dtype, value.shape) if value.cells[1:].size else value
+        )
     if isinstance(value, Int) and isinstance(value.lanes, np.ndarray):
         return integer(value.lanes[others], value.dtype)
     return value
@@ -135,7 +139,9 @@ def _shuffle(source: Callable[[Any, Any], Any]) -> Callable[..., Any]:
 
 _butterfly = means(arch.shuffle_sync_bfly)(_shuffle(operator.xor))
 means(arch.shuffle_sync)(_shuffle(lambda lane, offset: offset + 0 * lane))
-means(arch.shuffle_sync_down)(_shuffle(lambda lane, by: np.where(lane + by < WARP, lane + by, lane)))
+means(arch.shuffle_sync_down)(
+    _shuffle(lambda lane, by: np.where(lane + by < WARP, lane + by, lane))
+)
 means(arch.make_warp_uniform)(lambda value: _from_lanes(value, np.zeros_like))
 
 

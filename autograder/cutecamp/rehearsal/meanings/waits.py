@@ -17,7 +17,14 @@ from cutecamp.rehearsal.machine.memory import Global, Shared
 from cutecamp.rehearsal.machine.threads import Warp, new_clock, now
 from cutecamp.rehearsal.meanings.table import means
 from cutecamp.rehearsal.terms import LEDGER
-from cutecamp.rehearsal.values.numbers import Int, agreed, integer, lanes_of, require_parity, uniform
+from cutecamp.rehearsal.values.numbers import (
+    Int,
+    agreed,
+    integer,
+    lanes_of,
+    require_parity,
+    uniform,
+)
 from cutecamp.rehearsal.values.tensors import Pointer
 
 
@@ -142,8 +149,8 @@ def _arrive_at_named(barrier_id: Any, number_of_threads: Any) -> tuple[Barrier, 
     threads = None if number_of_threads is None else uniform(number_of_threads)
     if not 0 <= number < 16 or (threads is not None and (threads < 32 or threads % 32)):
         raise Slip(
-            f"{LEDGER.place} asks for barrier {number} with {threads or 'all'} threads. A block has "
-            "barriers 0 to 15, and each counts whole warps.",
+            f"{LEDGER.place} asks for barrier {number} with {threads or 'all'} threads. A block "
+            "has barriers 0 to 15, and each counts whole warps.",
             LEDGER.place,
         )
     if number not in block.barriers:
@@ -178,7 +185,8 @@ def cluster_wait() -> None:
     rounds = {warp: team.notes.pop(("cluster", warp), None) for warp, _ in team.active()}
     if None in rounds.values():
         raise Slip(
-            f"{LEDGER.place} would wait for ever: no `cluster_arrive` comes before it.", LEDGER.place
+            f"{LEDGER.place} would wait for ever: no `cluster_arrive` comes before it.",
+            LEDGER.place,
         )
     team.block.cluster[0].barriers["cluster"].wait(rounds)
 

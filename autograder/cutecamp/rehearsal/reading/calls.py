@@ -28,8 +28,23 @@ from cutecamp.rehearsal.values.tensors import Pointer, Tensor, plain
 _FILL_THE_TABLE = copies, pipelines, scalars
 _OURS = __name__.rpartition(".reading")[0]
 _PLAIN_PYTHON = frozenset(
-    "builtins abc collections copy dataclasses enum functools itertools math operator _operator "
-    "types typing contextlib".split()
+    [
+        "builtins",
+        "abc",
+        "collections",
+        "copy",
+        "dataclasses",
+        "enum",
+        "functools",
+        "itertools",
+        "math",
+        "operator",
+        "_operator",
+        "types",
+        "typing",
+        "contextlib",
+        "inspect",
+    ]
 )
 
 
@@ -85,7 +100,9 @@ class Reader(Statements):
                 return Closure(replace(arguments[0].function, staged=function.__name__))
             if meaning := self._meanings.get(id(function.__func__)):
                 return meaning(function.__self__, *arguments, **named)
-            if type(function.__func__) is FunctionType and self._sources.function(function.__func__):
+            if type(function.__func__) is FunctionType and self._sources.function(
+                function.__func__
+            ):
                 return self.call(function.__func__, function.__self__, *arguments, **named)
         elif meaning := self._meanings.get(id(function)):
             return meaning(*arguments, **named)
@@ -148,9 +165,8 @@ class Reader(Statements):
         return adopt(getattr(owner, name))
 
     def _getattr(self, owner: Any, name: str, *default: Any) -> Any:
-        if default and not isinstance(owner, Static):
-            if inspect.getattr_static(owner, name, default) is default:
-                return default[0]
+        if default and inspect.getattr_static(getattr(owner, "real", owner), name, self) is self:
+            return default[0]
         return self.attribute(owner, name)
 
     def define(self, node: Definition, scope: Scope) -> Closure:
@@ -162,7 +178,8 @@ class Reader(Statements):
         ]
         defaults = {name.arg: self.follow(value, scope) for name, value in given if value}
         name = getattr(node, "name", outer.name)
-        return Closure(replace(outer, node=node, name=name, defaults=defaults, outer=scope))
+        inner = replace(outer, node=node, name=name, defaults=defaults, outer=scope)
+        return Closure(replace(inner, staged=outer.staged and "jit"))
 
     def _run_or_prepare(
         self, function: Function, arguments: tuple[Any, ...], named: dict[str, Any]
@@ -183,7 +200,9 @@ class Reader(Statements):
             LEDGER.place = Place(caller.lines, function.name)
         if isinstance(node, ast.Lambda):
             if function.label:
-                LEDGER.place = Place((*caller.lines, Line(function.path, function.label, node.lineno)))
+                LEDGER.place = Place(
+                    (*caller.lines, Line(function.path, function.label, node.lineno))
+                )
             result = self.follow(node.body, scope)
         else:
             leaving = self.block(node.body, scope)

@@ -83,12 +83,17 @@ def _definition(path: str, code: CodeType) -> Definition:
         node
         for node in _definitions(path)
         if getattr(node, "name", "<lambda>") == code.co_name
-        and min(x.lineno for x in (node, *getattr(node, "decorator_list", ()))) == code.co_firstlineno
+        and min(x.lineno for x in (node, *getattr(node, "decorator_list", ())))
+        == code.co_firstlineno
     ]
     if len(found) > 1:  # Several lambdas on one line.
         spans = set(code.co_positions())
         bodies = [(node, node.body) for node in found if isinstance(node, ast.Lambda)]
-        found = [n for n, b in bodies if (b.lineno, b.end_lineno, b.col_offset, b.end_col_offset) in spans]
+        found = [
+            n
+            for n, b in bodies
+            if (b.lineno, b.end_lineno, b.col_offset, b.end_col_offset) in spans
+        ]
     if len(found) != 1:
         raise NotFollowed(f"`{code.co_name}`, whose source was not found")
     return found[0]

@@ -13,7 +13,7 @@ from cutlass import Boolean, Int32
 from cutecamp.rehearsal.findings import Line, NotFollowed, Place, Slip
 from cutecamp.rehearsal.machine.memory import Memory, Shared
 from cutecamp.rehearsal.machine.threads import Mask, now
-from cutecamp.rehearsal.meanings.scalars import Loop
+from cutecamp.rehearsal.meanings.scalars import Loop, run_time_loop
 from cutecamp.rehearsal.reading.expressions import OPERATORS, Expressions
 from cutecamp.rehearsal.reading.source import Scope, assigned
 from cutecamp.rehearsal.terms import LEDGER
@@ -60,7 +60,11 @@ class Statements(Expressions):
             self._unpack(target.elts, list(value), scope)
         elif isinstance(target, ast.Subscript):
             owner, index = self.follow(target.value, scope), self.follow(target.slice, scope)
-            if not isinstance(owner, Tensor) and now.team.mask is not None and index in range(len(owner)):
+            if (
+                not isinstance(owner, Tensor)
+                and now.team.mask is not None
+                and index in range(len(owner))
+            ):
                 value = merged(now.team.mask, value, owner[index])
             owner[index] = value
         elif isinstance(target, ast.Attribute):
@@ -168,10 +172,9 @@ class Statements(Expressions):
         return self.block(node.orelse, scope)
 
     def _iterable(self, node: ast.expr, scope: Scope) -> Any:
-        if scope.function.staged and isinstance(node, ast.Call):
-            if self.follow(node.func, scope) is range:
-                bounds = self._items(node.args, scope)
-                return Loop(*{1: (0, *bounds, 1), 2: (*bounds, 1)}.get(len(bounds), bounds))
+        match node:
+            case ast.Call(func=ast.Name(id="range"), args=bounds) if scope.function.staged:
+                return run_time_loop(*self._items(bounds, scope))
         return self.follow(node, scope)
 
     def _count(self, node: ast.For, loop: Loop, scope: Scope) -> Exit | None:
@@ -265,7 +268,9 @@ def _inputs_of(test: ast.expr, scope: Scope) -> str:
     names = [scope.variables.get(node.id) for node in nodes if isinstance(node, ast.Name)]
     polled = any(isinstance(node, ast.Call) for node in nodes)
     flag = any(type(value) is Int and value.dtype is Boolean for value in names)
-    return "" if polled or flag or not any(isinstance(x, tuple) for x in names) else text(tuple(names))
+    return (
+        "" if polled or flag or not any(isinstance(x, tuple) for x in names) else text(tuple(names))
+    )
 
 
 def name_memory(view: Tensor | Pointer, name: str) -> None:
@@ -274,5 +279,5 @@ def name_memory(view: Tensor | Pointer, name: str) -> None:
     if isinstance(memory, Memory) and not memory.name:
         memory.name = name
     if name in ("full", "empty") and isinstance(memory, Shared) and isinstance(view, Pointer):
-        if name not in memory.labels.values() and isinstance(view.offset, int):
-            memory.labels[view.offset] = name
+        is_new = name not in memory.labels.values() and isinstance(view.offset, int)
+        memory.labels.update({view.offset: name} if is_new else {})

@@ -331,7 +331,20 @@ def require_parity(parity: int) -> None:
 
 
 def _define_operators(kind: type, operate: Callable[[str, Any, Any], Any]) -> None:
-    names = "add sub mul truediv floordiv mod pow lshift rshift and_ or_ xor".split()
+    names = [
+        "add",
+        "sub",
+        "mul",
+        "truediv",
+        "floordiv",
+        "mod",
+        "pow",
+        "lshift",
+        "rshift",
+        "and_",
+        "or_",
+        "xor",
+    ]
     for name in (*names, *_COMPARISONS):
         method = name.rstrip("_")
         setattr(kind, f"__{method}__", lambda a, b, name=name: operate(name, a, b))

@@ -214,7 +214,11 @@ def active(on: Mask | None) -> Mask | None:
 
 def identity(shape: Any) -> Tensor:
     flat = leaves(shape)
-    if len(flat) > 4 or max(flat) > RADIX // 4 or (isinstance(shape, tuple) and tuple(flat) != shape):
+    if (
+        len(flat) > 4
+        or max(flat) > RADIX // 4
+        or (isinstance(shape, tuple) and tuple(flat) != shape)
+    ):
         raise NotFollowed(f"the coordinates of a tensor of shape {shape}")
     if not isinstance(shape, tuple):
         return Tensor(Pointer(Coordinates(0), 0, cute.Int32), Layout(shape, 1))

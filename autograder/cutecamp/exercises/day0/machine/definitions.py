@@ -12,6 +12,7 @@ from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Array, Case, Operand
 from cutecamp.core.exercise import Exercise, Study
 from cutecamp.exercises import parts
+from cutecamp.exercises.day0 import contracts
 from cutecamp.worker.references import in_worker
 from cutecamp_tools.cards import CARDS
 
@@ -226,6 +227,7 @@ EXERCISES = [
                 points=1,
                 about="compiles for a length known only at run time; loads, stores, tests the edge",
                 entry="axpy",
+                contract=contracts.axpy,
                 case=axpy_case("any length", 64, 2.0),
                 arch="sm_80",
                 instructions=(

@@ -11,6 +11,7 @@ from cutecamp.checks.operands import Case
 from cutecamp.checks.ownership import OwnershipCheck, Puzzle
 from cutecamp.core.exercise import Exercise, Study
 from cutecamp.exercises import parts
+from cutecamp.exercises.day1 import contracts
 from cutecamp.worker.references import in_worker
 
 with in_worker():
@@ -164,6 +165,7 @@ EXERCISES = [
                 points=1,
                 about="`mma.sync` with FP32 sums; the lanes load and store their own values",
                 entry="warp_matmul",
+                contract=contracts.warp_matmul,
                 case=gemm_case("any shape", (16, 8, 16)),
                 arch="sm_80",
                 instructions=(

@@ -12,6 +12,7 @@ from cutecamp.checks.operands import Array, Case, Operand
 from cutecamp.checks.speed import SpeedCheck
 from cutecamp.core.exercise import Exercise, Study
 from cutecamp.exercises import parts
+from cutecamp.exercises.day1 import contracts
 from cutecamp.exercises.day1.layout_algebra import problems
 from cutecamp.exercises.day1.layout_algebra.checks import AlgebraCheck
 from cutecamp.worker.references import in_worker
@@ -180,6 +181,7 @@ EXERCISES = [
                 points=2,
                 about="128-bit loads and stores; a bounds test",
                 entry="add",
+                contract=contracts.add,
                 case=add_case("any shape", 8, 64),
                 arch="sm_80",
                 instructions=(

@@ -12,6 +12,7 @@ from cutecamp.checks.operands import Array, Case, Operand
 from cutecamp.checks.speed import SpeedCheck
 from cutecamp.core.exercise import Exercise, Study
 from cutecamp.exercises import parts
+from cutecamp.exercises.day1 import contracts
 from cutecamp.exercises.day1.swizzles.examples import (
     SwizzleDesignCheck,
     share_examples,
@@ -142,6 +143,7 @@ EXERCISES = [
                 points=2,
                 about="goes through shared memory, with a barrier, a swizzle and predicates",
                 entry="transpose",
+                contract=contracts.transpose,
                 case=transpose_case("any shape", 8, 8),
                 arch="sm_80",
                 instructions=(

@@ -12,6 +12,7 @@ from cutecamp.checks.speed import SpeedCheck
 from cutecamp.core.exercise import Exercise, Study
 from cutecamp.exercises import parts
 from cutecamp.exercises.day0.matmul import definitions
+from cutecamp.exercises.day2 import contracts
 from cutecamp.exercises.day2.tiled_copy_and_tma import gemm_cp_async
 from cutecamp.exercises.day2.tiled_copy_and_tma.checks import ScheduleCheck, TiledCopyCheck
 from cutecamp.worker.references import in_worker
@@ -146,6 +147,7 @@ EXERCISES = [
                 points=1,
                 about="a TMA load with its mbarrier; a TMA store that is waited for",
                 entry="copy",
+                contract=contracts.copy,
                 case=copy_case("any shape", (8, 8)),
                 arch="sm_90a",
                 instructions=(

@@ -5,6 +5,7 @@ from cutecamp.checks.gemm import gemm_case, race_with_cublas, reference
 from cutecamp.checks.kernel import KernelCheck
 from cutecamp.core.exercise import Exercise
 from cutecamp.exercises import parts
+from cutecamp.exercises.day2 import contracts
 from cutecamp.exercises.day2.mma_gemm import LDMATRIX, MMA_SYNC, ragged_cases
 
 EXERCISE = Exercise(
@@ -34,6 +35,7 @@ EXERCISE = Exercise(
             points=2,
             about="16-byte `cp.async` in groups, a wait and then a barrier, `mma.sync`; no spills",
             entry="gemm",
+            contract=contracts.ampere_gemm,
             case=gemm_case("any shape", (8, 8, 8)),
             arch="sm_80",
             instructions=(

@@ -12,6 +12,7 @@ from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.ownership import OwnershipCheck, Puzzle
 from cutecamp.core.exercise import Exercise, Study
 from cutecamp.exercises import parts
+from cutecamp.exercises.day2 import contracts
 from cutecamp.exercises.day2.mma_gemm import LDMATRIX, MMA_SYNC, ragged_cases
 from cutecamp.worker.references import in_worker
 from cutecamp_tools.layouts import Layout
@@ -183,6 +184,7 @@ EXERCISES = [
                 points=2,
                 about="`mma.sync`, `ldmatrix.x4`, shared-memory stores, two barriers; no spills",
                 entry="gemm",
+                contract=contracts.ampere_gemm,
                 case=gemm_case("any shape", (8, 8, 8)),
                 arch="sm_80",
                 instructions=(

@@ -13,6 +13,7 @@ from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Array, Case, Operand
 from cutecamp.core.exercise import Exercise, Study
 from cutecamp.exercises import parts
+from cutecamp.exercises.day2 import contracts
 from cutecamp.exercises.day2.tiled_copy_and_tma.definitions import (
     BARRIER_INSTRUCTIONS,
     STORE_INSTRUCTIONS,
@@ -202,6 +203,7 @@ EXERCISES = [
                 points=2,
                 about="TMA loads with their mbarrier; WGMMA with its fence, commit and wait",
                 entry="gemm",
+                contract=contracts.hopper_gemm,
                 case=gemm.gemm_case("any shape", (8, 8, 8)),
                 arch="sm_90a",
                 instructions=(
@@ -264,6 +266,7 @@ EXERCISES = [
                 points=1,
                 about="the descriptor is rewritten, released and acquired, in that order",
                 entry="stack",
+                contract=contracts.stack,
                 case=stack_case("any shapes", np.array([[8, 8]]), 1),
                 arch="sm_90a",
                 instructions=(

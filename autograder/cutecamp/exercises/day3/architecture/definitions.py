@@ -11,7 +11,7 @@ from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Case
 from cutecamp.core.exercise import Exercise, Study
 from cutecamp.exercises import parts
-from cutecamp.exercises.day3 import epilogue, examples
+from cutecamp.exercises.day3 import contracts, epilogue, examples
 from cutecamp.exercises.day3.epilogue import CUTE_NAMES, TRITON_NAMES
 from cutecamp.worker.references import in_worker
 
@@ -132,6 +132,7 @@ EXERCISES = [
                 points=2,
                 about="C is read and D is written a pair at a time; no spills",
                 entry="gemm",
+                contract=contracts.skips_c_if_beta_is_zero,
                 case=cute_case("any shape", (8, 8, 8)),
                 arch="sm_90a",
                 instructions=(

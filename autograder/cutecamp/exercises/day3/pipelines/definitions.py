@@ -11,7 +11,7 @@ from cutecamp.checks.operands import Case
 from cutecamp.checks.protocol import ProtocolCheck, Scenario
 from cutecamp.core.exercise import Exercise, Study
 from cutecamp.exercises import parts
-from cutecamp.exercises.day3 import epilogue
+from cutecamp.exercises.day3 import contracts, epilogue
 from cutecamp.exercises.day3.architecture.definitions import cute_case, triton_case
 from cutecamp.exercises.day3.epilogue import CUTE_NAMES, TRITON_NAMES
 from cutecamp.exercises.day3.tma_store.definitions import HAND_OVER, TMA_STORE, staged_cases
@@ -184,6 +184,7 @@ EXERCISES = [
                 points=2,
                 about="C comes by TMA and `ldmatrix`; a buffer is released only after a wait",
                 entry="gemm",
+                contract=contracts.always_reads_c,
                 case=cute_case("any shape", (8, 8, 8)),
                 arch="sm_90a",
                 instructions=(

@@ -10,7 +10,7 @@ from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Case
 from cutecamp.core.exercise import Exercise
 from cutecamp.exercises import parts
-from cutecamp.exercises.day3 import epilogue, examples
+from cutecamp.exercises.day3 import contracts, epilogue, examples
 from cutecamp.exercises.day3.architecture.definitions import cute_case
 from cutecamp.exercises.day3.epilogue import CUTE_NAMES
 from cutecamp.exercises.day3.tma_store.checks import StagingCheck
@@ -113,6 +113,7 @@ EXERCISES = [
                 points=2,
                 about="`stmatrix`, the fence, the barriers, the TMA store and its waits, in order",
                 entry="gemm",
+                contract=contracts.always_reads_c,
                 case=cute_case("any shape", (8, 8, 8)),
                 arch="sm_90a",
                 instructions=(

@@ -166,6 +166,8 @@ def race_with_eager(names: tuple[str, ...], goal: float, advice: str) -> SpeedCh
     )
 
 
+BLOCK_IS_RIGHT = correct(CUTE_NAMES)(points=3, needs="sm90")
+
 EXERCISES = [
     Exercise(
         id="activations",
@@ -239,12 +241,13 @@ EXERCISES = [
         defines=("gemm",),
         uses=parts.evt(),
         checks=(
-            correct(CUTE_NAMES)(points=3, needs="sm90"),
+            BLOCK_IS_RIGHT,
             TreeBuildCheck(
                 points=1,
                 about="WGMMA, 128-bit loads and the hardware's tanh; no spills",
                 entry="gemm",
                 case=block_case(CUTE_NAMES, "any shape", (8, 8, 8)),
+                on_host=BLOCK_IS_RIGHT,
                 instructions=(
                     WGMMA,
                     WIDE_LOADS,

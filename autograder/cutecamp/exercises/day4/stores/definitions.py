@@ -167,6 +167,15 @@ def gate(a: Array, b: Array, up: Array) -> dict[str, Expected]:
     return {"mD": expect(a, b, lambda acc: silu(acc) * up, gain=1.2 * np.abs(up))}
 
 
+FP8_IS_RIGHT = KernelCheck(
+    points=5,
+    about="all three outputs; ragged and many-wave shapes; saturation; negative values",
+    needs="sm90",
+    entry="gemm",
+    cases=fp8_cases,
+    reference=fp8,
+)
+
 EXERCISES = [
     Exercise(
         id="store-nodes",
@@ -217,19 +226,13 @@ EXERCISES = [
         defines=("gemm",),
         uses=parts.evt(),
         checks=(
-            KernelCheck(
-                points=5,
-                about="all three outputs; ragged and many-wave shapes; saturation; negative values",
-                needs="sm90",
-                entry="gemm",
-                cases=fp8_cases,
-                reference=fp8,
-            ),
+            FP8_IS_RIGHT,
             TreeBuildCheck(
                 points=1,
                 about="WGMMA, a saturating conversion to E4M3 and an atomic maximum",
                 entry="gemm",
                 case=fp8_case("any shape", (8, 8, 8)),
+                on_host=FP8_IS_RIGHT,
                 instructions=(
                     WGMMA,
                     Instruction(

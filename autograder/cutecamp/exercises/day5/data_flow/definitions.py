@@ -13,6 +13,7 @@ from cutecamp.checks.operands import Array, Case, Operand
 from cutecamp.checks.protocol import ProtocolCheck, Scenario
 from cutecamp.core.exercise import Exercise, Study
 from cutecamp.exercises import parts
+from cutecamp.exercises.day5 import contracts
 from cutecamp.exercises.day5.data_flow import examples
 from cutecamp.exercises.day5.k_loop_proofs import k_loop
 from cutecamp.worker.references import in_worker
@@ -103,6 +104,7 @@ CENTER_BUILD = BuildCheck(
     points=1,
     about="announce, meet the cluster, send with `st.async` and wait, in that order",
     entry="center",
+    contract=contracts.center,
     case=center_case("any shape", np.ones((2, 2))),
     arch="sm_90a",
     instructions=(

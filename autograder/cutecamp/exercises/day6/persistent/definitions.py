@@ -11,6 +11,7 @@ from cutecamp.checks.mainloop import IN_A_CLUSTER, ROLES, GuardedRun
 from cutecamp.checks.operands import Case
 from cutecamp.core.exercise import Exercise, Study
 from cutecamp.exercises import parts
+from cutecamp.exercises.day6 import contracts
 from cutecamp.exercises.day6.persistent.checks import FewPrograms, FollowsScheduler, SchedulerCheck
 from cutecamp.exercises.day6.persistent.tile_order import SwizzleCheck
 from cutecamp.worker.references import in_worker
@@ -66,6 +67,7 @@ PERSISTENT_BUILD = FollowsScheduler(
     points=2,
     about="both roles follow the scheduler; day 5's waits and releases; both tails; no spills",
     entry="gemm",
+    contract=contracts.persistent,
     case=gemm_case("any shape", (8, 8, 8)),
     arch="sm_90a",
     instructions=(

@@ -12,6 +12,7 @@ from cutecamp.checks.operands import Case
 from cutecamp.checks.speed import SpeedCheck
 from cutecamp.core.exercise import Exercise, Study
 from cutecamp.exercises import parts
+from cutecamp.exercises.day6 import contracts
 from cutecamp.exercises.day6.persistent.definitions import (
     TMA_STORE,
     WGMMA,
@@ -207,6 +208,7 @@ EXERCISES = [
                 points=2,
                 about="partials are saved and read; a counter is used; no spills",
                 entry="gemm",
+                contract=contracts.stream_k,
                 case=CUTE.case("any shape", (8, 8, 8), 2),
                 arch="sm_90a",
                 instructions=(

@@ -13,6 +13,7 @@ from cutecamp.checks.operands import Case
 from cutecamp.checks.protocol import ProtocolCheck
 from cutecamp.core.exercise import Exercise, Study
 from cutecamp.exercises import parts
+from cutecamp.exercises.day6 import contracts
 from cutecamp.exercises.day6.whole_kernel import examples, final, turns
 from cutecamp.worker.references import in_worker
 
@@ -101,6 +102,7 @@ EXERCISES = [
                 points=2,
                 about="multicast TMA loads, WGMMA, `stmatrix`, TMA stores, `setmaxnreg`; no spills",
                 entry="gemm",
+                contract=contracts.persistent,
                 case=gemm_case("any shape", (8, 8, 8)),
                 arch="sm_90a",
                 instructions=(
@@ -215,6 +217,7 @@ EXERCISES = [
                 points=1,
                 about="WGMMA and its last wait, TMA stores, two ordered barriers; no spills",
                 entry="gemm",
+                contract=contracts.ping_pong,
                 case=gemm_case("any shape", (8, 8, 8)),
                 arch="sm_90a",
                 instructions=(

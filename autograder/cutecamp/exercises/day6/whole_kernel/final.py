@@ -12,6 +12,7 @@ from cutecamp.checks.matmul import product
 from cutecamp.checks.operands import Array, Case, Operand
 from cutecamp.core.exercise import Exercise
 from cutecamp.exercises import parts
+from cutecamp.exercises.day6 import contracts
 from cutecamp.exercises.day6.whole_kernel.checks import HostCheck, WorstShapeCheck
 from cutecamp.worker.references import in_worker
 
@@ -131,6 +132,7 @@ def exercise(lab: str) -> Exercise:
                 points=2,
                 about="3-D TMA loads and stores, WGMMA, the ReLU, Stream-K's counter; no spills",
                 entry="gemm",
+                contract=contracts.batched,
                 case=_with_workspace(tiny),
                 arch="sm_90a",
                 instructions=(

@@ -1,54 +1,20 @@
-"""Is a consumer's loop of the attention kernel in a right order? Judged with no GPU.
+"""Is a consumer's loop of the attention kernel in a right order? Judged from notes of its calls.
 
-The answer's `attend` runs on stand-ins that note its calls. One consumer's calls are then
-replayed, following what each register holds and which WGMMAs are in flight. Last, two consumers
-and the producer run together, to see that none waits for ever.
+One consumer's calls are replayed, following what each register holds and which WGMMAs are in
+flight. Last, two consumers and the producer run together, to see that none waits for ever.
 """
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any
 
-from cutecamp.core.attempt import Attempt
-from cutecamp.core.exercise import Check, Kind
-from cutecamp.errors import Failure
-from cutecamp.worker.references import in_worker
-
-with in_worker():
-    from cutecamp.exercises.day7.attention import call_tasks
+from cutecamp.rehearsal.findings import Place, Shortfall, Slip
 
 STAGES = 2
-TILES = (1, 2, 5, 1, 4)
-"""Blocks of keys in each of the tiles that one thread block takes."""
 _ORDER = "`wait_group(n)` lets the n newest groups run on: issue first what you need first."
 
-Note = tuple[str, list[Any], str]
-
-
-@dataclass(frozen=True, kw_only=True)
-class OrderCheck(Check):
-    kind: ClassVar[Kind] = "correct"
-
-    def run(self, attempt: Attempt) -> str:
-        notes: list[Note] = []
-        loads: list[tuple[str, int]] = []
-        replays, step = [], 0
-        with attempt.session("cute") as session:
-            attempt.progress("following the calls of `attend`")
-            for blocks in TILES:
-                steps = range(step, step + blocks)
-                try:
-                    calls = session.call(call_tasks.record, step=step, blocks=blocks)
-                    replays.append(_Replay(steps).run(calls))
-                except Failure as failure:
-                    heading = f"In `attend` with step = {step} and blocks = {blocks}:"
-                    raise Failure(f"{heading}\n{failure}") from None
-                notes += calls
-                loads += _loads(steps)
-                step += blocks
-        _run_together(notes, loads)
-        max(replays, key=lambda replay: len(replay.steps)).require_overlap()
-        return "The calls are in a right order."
+Note = tuple[str, list[Any], Place]
+"""The call's name, its arguments and its place. Registers are strings, such as "out 0"."""
 
 
 @dataclass
@@ -63,10 +29,15 @@ class _Registers:
 
 def _require(condition: object, otherwise: str) -> None:
     if not condition:
-        raise Failure(otherwise)
+        raise Slip(otherwise)
 
 
-class _Replay:
+def _expect(technique: object, otherwise: str) -> None:
+    if not technique:
+        raise Shortfall(otherwise)
+
+
+class Replay:
     """One consumer and one tile. Each call is handled by the method of the same name."""
 
     def __init__(self, steps: range) -> None:
@@ -77,33 +48,37 @@ class _Replay:
         self._landed: set[tuple[str, int]] = set()
         self._released: set[tuple[str, int]] = set()
         self._updated: list[int] = []
+        self._place = Place()
+        self._issued_at: dict[Any, Place] = {}
+        self._last_wait: Place | None = None
         self._has_turn = False
         self._counts: Counter[str] = Counter()
 
-    def run(self, notes: list[Note]) -> "_Replay":
-        for call, arguments, line in notes:
+    def run(self, notes: list[Note]) -> "Replay":
+        for call, arguments, place in notes:
+            self._place = place
             owner, _, method = call.rpartition(".")
             ring = [owner[0].upper()] if owner.endswith("_ring") else []
             try:
                 getattr(self, f"_{method}")(*ring, *arguments)
-            except Failure as failure:
-                raise Failure(f"{failure}\n{line}".strip()) from None
+            except Slip as slip:
+                raise Slip(str(slip), place, *slip.blamed) from None
         return self
 
     def require_overlap(self) -> None:
         """The first block, or the last, has nothing to overlap with."""
         most = len(self.steps) - 1
-        _require(
+        _expect(
             self._counts["issued in turn"] >= 2 * most,
             "The order is safe, but the consumers do not play ping-pong. In the loop, issue both "
             "products between `turns.wait()` and `turns.arrive()`.",
         )
-        _require(
+        _expect(
             not self._counts["stalled in turn"],
             "The order is safe, but a consumer keeps its turn while it waits for a WGMMA or works "
             "on a softmax. Call `turns.arrive()` as soon as the products are issued.",
         )
-        _require(
+        _expect(
             self._counts["overlapped"] >= most,
             "The order is safe, but no WGMMA is in flight during `softmax.update`. Issue the next "
             "scores and then this block's output, and wait for the older group only.",
@@ -119,9 +94,8 @@ class _Replay:
 
     def _consumer_release(self, ring: str, step: int) -> None:
         self._readable(ring, step, "released")
-        _require(
-            not any((ring, step) in group for group in self._in_flight),
-            f"{ring} of step {step} is released while a WGMMA may still be reading it. {_ORDER}",
+        self._require_finished(
+            (ring, step), f"{ring} of step {step} is released while a WGMMA may still be reading it"
         )
         self._released.add((ring, step))
 
@@ -191,10 +165,11 @@ class _Replay:
         sums = self._idle(out)
         _require(not sums.normalized, "`out` is normalized twice.")
         if missing := sorted(set(self.steps) - set(sums.blocks)):
-            raise Failure(f"`out` is normalized, but step {missing[0]} has not been added to it.")
+            raise Slip(f"`out` is normalized, but step {missing[0]} has not been added to it.")
         sums.normalized = True
 
     def _wait_group(self, pending: int) -> None:
+        self._last_wait = self._place
         self._counts["stalled in turn"] += self._has_turn and len(self._in_flight) > pending
         del self._in_flight[: max(len(self._in_flight) - pending, 0)]
 
@@ -212,7 +187,7 @@ class _Replay:
     def _return(self, out: str) -> None:
         _require(self._idle(out).normalized, "`out` is returned without `softmax.normalize`.")
         _require(not self._has_turn, "The last turn is never passed on with `turns.arrive()`.")
-        for ring, step in _loads(self.steps):
+        for ring, step in loads_of(self.steps):
             _require(
                 (ring, step) in self._released,
                 f"{ring} of step {step} is never released, so the producer would wait for ever.",
@@ -220,6 +195,7 @@ class _Replay:
 
     def _issue(self, uses: set[Any]) -> None:
         self._in_flight.append(uses)
+        self._issued_at |= dict.fromkeys(uses, self._place)
         self._counts["issued in turn"] += self._has_turn
 
     def _in_tile(self, ring: str, step: int) -> None:
@@ -239,12 +215,16 @@ class _Replay:
         return self._registers.setdefault(name, _Registers())
 
     def _idle(self, name: str) -> _Registers:
-        _require(
-            not any(name in group for group in self._in_flight),
-            f"`{name.split()[0]}` is touched while a WGMMA that uses it may still be in flight. "
-            f"{_ORDER}",
+        self._require_finished(
+            name,
+            f"`{name.split()[0]}` is touched while a WGMMA that uses it may still be in flight",
         )
         return self._get(name)
+
+    def _require_finished(self, use: Any, clash: str) -> None:
+        if any(use in group for group in self._in_flight):
+            issued = self._issued_at[use]
+            raise Slip(f"{clash}: that of {issued}. {_ORDER}", self._last_wait, issued)
 
     def _raw(self, scores: str) -> _Registers:
         raw = self._idle(scores)
@@ -253,13 +233,13 @@ class _Replay:
         return raw
 
 
-def _loads(steps: range) -> list[tuple[str, int]]:
+def loads_of(steps: range) -> list[tuple[str, int]]:
     """In the producer's order: K runs one block ahead of V."""
     middle = [load for step in steps[1:] for load in (("K", step), ("V", step - 1))]
     return [("K", steps[0]), *middle, ("V", steps[-1])]
 
 
-def _run_together(notes: list[Note], loads: list[tuple[str, int]]) -> None:
+def run_together(notes: list[Note], loads: list[tuple[str, int]]) -> None:
     """Nothing that one role does can block another, so any one schedule finds a deadlock."""
     places, turns, loaded = [0, 0], [1, 0], 0
     releases: Counter[tuple[Any, ...]] = Counter()
@@ -284,13 +264,10 @@ def _run_together(notes: list[Note], loads: list[tuple[str, int]]) -> None:
         if loaded < len(loads) and (step < STAGES or releases[ring, step - STAGES] == 2):
             loaded += 1
         elif not (advance(0) or advance(1)):
-            stuck = [
-                f"Consumer {i} waits at\n{notes[at][2]}"
-                for i, at in enumerate(places)
-                if at < len(notes)
-            ]
-            raise Failure(
+            stuck = {i: notes[at][2] for i, at in enumerate(places) if at < len(notes)}
+            raise Slip(
                 f"The kernel would wait for ever. The producer's next load is {ring} of step "
                 f"{step}, into the stage of step {step - STAGES}, which is not yet released.\n"
-                + "\n".join(stuck)
+                + "\n".join(f"Consumer {i} waits at {place}." for i, place in stuck.items()),
+                *stuck.values(),
             )

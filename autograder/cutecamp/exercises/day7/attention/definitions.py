@@ -16,7 +16,6 @@ from cutecamp.core.attempt import Attempt
 from cutecamp.core.exercise import Exercise, Study
 from cutecamp.exercises import parts
 from cutecamp.exercises.day7.attention import examples
-from cutecamp.exercises.day7.attention.call_order import OrderCheck
 from cutecamp.exercises.day7.attention.cases import (
     TIMED,
     TIMED_FLOPS,
@@ -31,7 +30,7 @@ from cutecamp.worker.references import in_worker
 from cutecamp_tools.cards import CARDS
 
 with in_worker():
-    from cutecamp.exercises.day7.attention import baselines, studies, unfused_studies
+    from cutecamp.exercises.day7.attention import baselines, order_tasks, studies, unfused_studies
 
 LAB = "7.1-fused-attention"
 IN_TRITON = Interface(("q", "k", "v", "out"))
@@ -131,7 +130,7 @@ HOPPER_BUILD = InspectedBuild(
             "Keep `ping_pong` on in the configuration.",
         ),
     ),
-    parts=(OrderCheck(points=0, about="the order of the calls"),),
+    contract=order_tasks.contract,
 )
 
 EXERCISES = [

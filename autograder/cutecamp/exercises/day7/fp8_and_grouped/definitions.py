@@ -8,6 +8,7 @@ from cutecamp.checks.mainloop import GuardedRun
 from cutecamp.checks.speed import SpeedCheck
 from cutecamp.core.exercise import Exercise, Study
 from cutecamp.exercises import parts
+from cutecamp.exercises.day7 import contracts
 from cutecamp.exercises.day7.fp8_and_grouped import examples, experts, promotion
 from cutecamp.worker.references import in_worker
 
@@ -21,8 +22,9 @@ RTX_SMEM = 99 * 1024
 
 FP8_BUILD = promotion.PromotingBuild(
     points=2,
-    about="FP8 WGMMA; promotion; waits and releases; one thread's sums, on the CPU; no spills",
+    about="FP8 WGMMA; promotion; waits and releases; no spills",
     entry="gemm",
+    contract=contracts.fp8,
     case=promotion.fp8_case(
         "any shape", (8, 8, 16), types=(promotion.E5M2, promotion.E4M3, "float16")
     ),

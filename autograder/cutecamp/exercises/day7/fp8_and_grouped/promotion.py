@@ -11,13 +11,6 @@ from numpy.random import Generator
 from cutecamp.checks.compare import Expected
 from cutecamp.checks.mainloop import InspectedBuild
 from cutecamp.checks.operands import Array, Case, Operand
-from cutecamp.core.attempt import Attempt
-from cutecamp.errors import Failure
-from cutecamp.worker.references import in_worker
-from cutecamp.worker.session import Session
-
-with in_worker():
-    from cutecamp.exercises.day7.fp8_and_grouped import promotion_tasks
 
 E4M3, E5M2 = "float8_e4m3fn", "float8_e5m2"
 SLACK = 2**-8
@@ -28,9 +21,8 @@ PROMOTE = (
     "it to a total with FP32 arithmetic."
 )
 
-_MMA, _WAIT = r"wgmma\.mma_async", r"wgmma\.wait_group"
+_MMA = r"wgmma\.mma_async"
 _ADD = r"(add|fma)\S*\.f32"
-_FULL, _RELEASE = r"mbarrier\.(try|test)_wait", r"mbarrier\.arrive(?!\S*expect_tx)"
 _EPILOGUE = r"stmatrix|cvt\S*\.b?f16"
 
 
@@ -115,67 +107,14 @@ def _rms(x: Array) -> float:
 
 @dataclass(frozen=True, kw_only=True)
 class PromotingBuild(InspectedBuild):
-    """Also follows the branches of the PTX, and rehearses one thread's work on the CPU."""
-
-    def run(self, attempt: Attempt) -> str:
-        built = super().run(attempt)
-        # Away from the GPU the DSL targets Hopper, so this works beside any card.
-        with Session("cute", False, attempt.pool) as session:
-            session.load(attempt.answer.sources, attempt.exercise.defines)
-            seen = session.call(
-                promotion_tasks.rehearse,
-                first_step=7,
-                k_blocks=3,
-                scales=(2.0, 4.0),
-            )
-        if fault := _rehearsal_fault(seen, steps=[7, 8, 9], scale=8):
-            raise Failure(f"`mma` was tried on the CPU, on a tile of three K blocks. {fault}")
-        return built
+    """Also follows the branches of the PTX: to the rehearsal, a sum is a sum however it is made."""
 
     def _fault(self, kernels: list[Mapping[str, Any]]) -> str | None:
-        return super()._fault(kernels) or _order_fault(kernels[0]["ptx"])
-
-
-def _rehearsal_fault(seen: Mapping[str, Any], steps: list[int], scale: float) -> str | None:
-    if (seen["waits"], seen["releases"], seen["step"]) != (steps, steps, steps[-1] + 1):
-        return (
-            f"It must wait for and release steps {steps}, and return {steps[-1] + 1}. It waits for "
-            f"{seen['waits']}, releases {seen['releases']} and returns {seen['step']}."
-        )
-    want = scale * seen["WGMMAs"]
-    wrong = [(i, x) for i, x in enumerate(seen["total"]) if not abs(x - want) < 0.01]
-    if not wrong:
+        if fault := super()._fault(kernels):
+            return fault
+        if not _leads(kernels[0]["ptx"], _ADD, _MMA, without=_EPILOGUE):
+            return f"The K loop has no FP32 additions, so nothing is promoted, and {PROMOTE}"
         return None
-    index, got = wrong[0]
-    cause = (
-        "Clear the total for each tile, and set `ACCUMULATE` to False for the first WGMMA of "
-        "every part of every K block."
-        if got > want
-        else "Add every part to its own chunk of the total, times both scales. A part's later "
-        "WGMMAs must accumulate."
-    )
-    return (
-        f"With each WGMMA giving 1, scales whose product is {scale} and junk in new registers, "
-        f"`total[{index}]` is {got:g} and should be {want:g}. {cause}"
-    )
-
-
-def _order_fault(ptx: str) -> str | None:
-    if _leads(ptx, _MMA, _ADD, without=_WAIT):
-        return (
-            "A partial sum is read while its WGMMAs may still be running. "
-            "`warpgroup.wait_group` must come first."
-        )
-    if _leads(ptx, _MMA, _RELEASE, without=rf"{_WAIT}\S*\s+0") or _leads(
-        ptx, _RELEASE, f"{_MMA}|{_RELEASE}", without=_FULL
-    ):
-        return (
-            "A stage is released while a part has still to read it, or twice. Release each stage "
-            "once, after the `wait_group(0)` of its last part."
-        )
-    if not _leads(ptx, _ADD, _MMA, without=_EPILOGUE):
-        return f"The K loop has no FP32 additions, so nothing is promoted, and {PROMOTE}"
-    return None
 
 
 def _leads(ptx: str, start: str, goal: str, without: str) -> bool:

@@ -15,6 +15,7 @@ from cutecamp.checks.matmul import product
 from cutecamp.checks.operands import Array, Case, Operand
 from cutecamp.core.exercise import Exercise, Study
 from cutecamp.exercises import parts
+from cutecamp.exercises.day7 import contracts
 from cutecamp.exercises.day7.tile_library.checks import RegisterTileCheck, SharedTileCheck
 from cutecamp.worker.references import address, in_worker
 
@@ -178,6 +179,7 @@ EXERCISES = [
                 points=2,
                 about="each instruction with its byte count, fences, barriers and waits; no spills",
                 entry=ON_THE_ANSWERS_OPS,
+                contract=contracts.tile_ops,
                 instructions=(
                     Instruction(
                         "byte count before a TMA load",
@@ -240,6 +242,7 @@ EXERCISES = [
                 points=2,
                 about="the template's roles, TMA, WGMMA and its wait; no spills",
                 entry="gemm",
+                contract=contracts.tile_gemm,
                 instructions=(
                     Instruction("`setmaxnreg`", r"setmaxnreg", "Start it with `Program.launch`."),
                     Instruction(
@@ -291,6 +294,7 @@ EXERCISES = [
                 points=1,
                 about="WGMMA, shuffles and a square root; no spills",
                 entry="head_norm",
+                contract=contracts.head_norm,
                 instructions=(
                     Instruction("WGMMA", r"wgmma\.mma_async", "Keep `Gemm`'s `compute`."),
                     Instruction(
