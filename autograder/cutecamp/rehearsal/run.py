@@ -26,8 +26,7 @@ from cutecamp.rehearsal.values.layouts import Layout
 from cutecamp.rehearsal.values.numbers import Data, data
 from cutecamp.rehearsal.values.tensors import Pointer, Tensor
 from cutecamp.rehearsal.wording import element
-from cutecamp_kernels import launch
-from cutecamp_kernels.hopper import occupancy
+from cutecamp_kernels import launch, occupancy
 
 STEPS = 100_000
 """The most work for one answer. It is counted, not timed, so that a verdict never varies."""
@@ -156,7 +155,7 @@ def _launch(stage: Stage, contract: Contract, problem: Problem, launcher: Launch
         entry = getattr(stage.answer, contract.entry)
     sizes = {
         launch.sm_count: lambda: problem.sm_count,
-        occupancy.resident_blocks: lambda *_: problem.sm_count,
+        occupancy.resident_blocks: lambda size: max(problem.sm_count // size, 1) * size,
     }
     constants = dict(contract.constants)
     stage.follow(entry, *arguments, None, summaries=sizes, constants=constants, launcher=launcher)
