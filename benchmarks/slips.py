@@ -40,7 +40,9 @@ def changes(text: str) -> Iterator[Change]:
             own.add(number)
     nodes = list(ast.walk(ast.parse(text)))
     words = {getattr(node, "id", getattr(node, "attr", "")) for node in nodes}
-    unrolls = [node.value for node in nodes if isinstance(node, ast.keyword) and node.arg == "unroll"]
+    unrolls = [
+        node.value for node in nodes if isinstance(node, ast.keyword) and node.arg == "unroll"
+    ]
     for node in nodes:
         if isinstance(node, ast.expr) and node.lineno in own and node not in unrolls:
             yield from _changes_of(node, lines[node.lineno - 1], words)
@@ -91,7 +93,9 @@ def main() -> None:
                 counts[outcome] += 1
                 if outcome != "slip":
                     why = found.get("reason", "")
-                    print(f"{name}: {outcome}: {lines[number - 1].strip()}  [{new}] {why}", flush=True)
+                    print(
+                        f"{name}: {outcome}: {lines[number - 1].strip()}  [{new}] {why}", flush=True
+                    )
     print(dict(counts))
 
 

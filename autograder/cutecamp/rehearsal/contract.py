@@ -33,7 +33,7 @@ class Contract:
     scratch: tuple[str, ...] = ()
     """Outputs that may be left holding anything."""
     constants: Mapping[str, int] = field(default_factory=dict)
-    """Thresholds of the library's, scaled down so that a tiny problem crosses them."""
+    """Other values for constants of the library's, such as a threshold for a tiny problem."""
 
 
 @dataclass(frozen=True, kw_only=True)

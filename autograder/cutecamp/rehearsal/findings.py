@@ -14,6 +14,8 @@ class Line(NamedTuple):
     path: str
     label: str
     number: int
+    given: bool = False
+    """Whether the starter has it too. A slip is seldom there."""
 
     def __str__(self) -> str:
         return f"line {self.number}" + ("" if self.label == ANSWER else f" of {self.label}")
@@ -28,7 +30,10 @@ class Place(NamedTuple):
     def __str__(self) -> str:
         if not self.lines:
             return f"the library's `{self.inside}`"
-        return f"{self.lines[-1]}" + (f" (in `{self.inside}`)" if self.inside else "")
+        own = next((line for line in reversed(self.lines) if not line.given), self.lines[-1])
+        if own != self.lines[-1]:
+            return f"{own} (through {self.lines[-1]})"
+        return f"{own} (in `{self.inside}`)" if self.inside else str(own)
 
 
 def places(some: Iterable[Place]) -> str:

@@ -114,7 +114,7 @@ class Formula:
 
     def _runs(self, products: Sum, depth: int) -> str:
         texts = []
-        runs = _runs(sorted(products))
+        runs = _runs(products)
         for run in runs[:_SHOWN]:
             shown = [self._product(key, products[key], depth) for key in (run[0], *run[1:][-1:])]
             texts.append((" + … + " if len(run) > 2 else " + ").join(shown))
@@ -193,12 +193,15 @@ def _without(product: Product, factors: Product) -> Product:
     return tuple(rest)
 
 
-def _runs(products: list[Product]) -> list[list[Product]]:
+def _runs(products: Sum) -> list[list[Product]]:
     """Neighbours whose indices go up by at most one belong together."""
     runs: list[list[Product]] = []
-    for product in products:
+    for product in sorted(products):
         last = runs[-1][-1] if runs else None
-        if last is not None and names(last) == names(product):
+        if last is not None and (names(last), products[last]) == (
+            names(product),
+            products[product],
+        ):
             inputs = (pair for pair in zip(last, product, strict=True) if pair[0].kind == "input")
             if all(
                 j - i in (0, 1) for a, b in inputs for i, j in zip(a.index, b.index, strict=True)

@@ -79,8 +79,8 @@ def _unwritten(memory: Global, states: NDArray[np.uint8], grids: list[Grid]) -> 
         text = (
             f"{counted(len(missed), 'element')} of {memory}, from `{first}` to `{last}`, "
             f"{'is' if len(missed) == 1 else 'are'} never written. No thread's store at "
-            f"{places(memory.writers)} reaches there. A count of blocks or tiles must be rounded "
-            "up, and each index and test must let the last element through."
+            f"{places(memory.writers)} reaches there. Is each count of blocks or tiles rounded "
+            "up, and in its own mode? Does each index and test let every element through?"
         )
     written = memory.cells[memory.addresses][states != UNWRITTEN]
     cuts = LEDGER.find(int(written[0]))[0].cuts if written.size else ()
@@ -98,7 +98,11 @@ def _wrong(
         facts += " Another warp stores the right value there, and either may come last."
     elif count > 1:
         facts += f"\n{count - 1:,} more of the {expected.size:,} elements differ too."
-    cause, nodes = _junk(got) or _misplaced(got, memory.name, expected) or _difference(got, want)
+    cause, nodes = _junk(got) or _difference(got, want)
+    if belongs := _rightful_place(got, memory.name, expected):
+        store = LEDGER.find(cell)[0]
+        cause += f"{belongs} Either it is read from the wrong place, or {store.place} stores it in the wrong one."
+        nodes.insert(1, store)
     blamed = [node.place for node in nodes if node.place.lines]
     related: list[Line] = [line for node in nodes for line in node.cuts]
     return WrongOutput(f"{facts}\n{cause}", *blamed, related=related)
@@ -134,18 +138,11 @@ def _junk(got: Formula) -> Cause | None:
     )
 
 
-def _misplaced(got: Formula, name: str, expected: Cells) -> Cause | None:
-    if not any(got.sum):
-        return None
+def _rightful_place(got: Formula, name: str, expected: Cells) -> str:
     for index in np.argwhere(hashes(expected) == hashes(got.cell))[:1]:
-        if same_function(got.cell, int(expected[tuple(index)])):
-            path = _path(got, next(iter(got.sum)))
-            return (
-                f"That belongs at `{element(name, index)}`: what is read and where it is stored "
-                "do not have the same coordinates.",
-                [path[-1], *path],
-            )
-    return None
+        if any(got.sum) and same_function(got.cell, int(expected[tuple(index)])):
+            return f" That belongs at `{element(name, index)}`."
+    return ""
 
 
 def _path(formula: Formula, product: tuple[Factor, ...]) -> list[Node]:
@@ -165,21 +162,18 @@ def _difference(
     missing = {key: x for key, x in due.items() if key not in mine}
     everything = [node for node, _ in got.nodes]
     computed = [node for node in everything if node.kind not in ("move", "input", "constant")]
-    if not mine:
+    if missing and not extra and (dropping := _dropping(got)):
         return (
-            "Only zeros arrive: a load past the edge gives those, and so does `fill`.",
-            everything[::-1],
+            f"The WGMMA at {dropping.place} overwrites the sums so far, because `ACCUMULATE` is "
+            "False there. Only the first of a sum may do that.",
+            [dropping],
         )
+    if not mine:
+        return _zeros(got)
     if extra and missing:
         return _swapped(got, want, extra, missing, computed)
     if missing:
         text = f"It lacks {want.text(missing)}."
-        if dropping := _dropping(got):
-            return (
-                f"{text} The WGMMA at {dropping.place} overwrites the sums so far, because "
-                "`ACCUMULATE` is False there. Only the first of a sum may do that.",
-                [dropping],
-            )
         summed = any(names(key) == names(next(iter(missing))) for key in mine)
         ask = " A loop ends early, or a part of the sum is never added." if summed else ""
         return text + ask, computed or everything[::-1]
@@ -212,6 +206,10 @@ def _swapped(got: Formula, want: Formula, extra: Sum, missing: Sum, computed: li
             text = f"It has {surplus} where {lacks} should be."
         else:
             text = f"It lacks {lacks}." if lacks else f"It has {surplus} where none should be."
+        if unapplied := [x.name for x in due if x.kind != "input" and x.name not in has]:
+            text = f"It lacks `{unapplied[0]}`, or has it in the wrong place."
+        elif len(kinds) > len({names(key) for key in extra}):
+            text = f"It has {got.text(extra)} in place of {want.text(missing)}."
         foreign = tuple(x for x in odd if x.kind == "input" and x.name not in names(due))
         return text, (_path(got, foreign)[:1] if foreign else []) + computed + _path(got, odd)
     first = min(extra)
@@ -229,7 +227,22 @@ def _swapped(got: Formula, want: Formula, extra: Sum, missing: Sum, computed: li
     path = _path(got, (found, *first))
     return (
         f"It takes `{element(found.name, found.index)}`, which {_first_place(path)} brings in, "
-        f"where it needs `{element(needed.name, needed.index)}`. An index on the way is wrong.",
+        f"where it needs `{element(needed.name, needed.index)}`.",
+        path,
+    )
+
+
+def _zeros(got: Formula) -> Cause:
+    nodes = [node for node, _ in got.nodes]
+    for node, cell in got.nodes:
+        if node.kind == "product":
+            *_, row, column = np.unravel_index(LEDGER.find(cell)[1], node.shape)
+            a, b = (int(x[0, i, 0]) for x, i in zip(node.operands, (row, column), strict=False))
+            nodes = [node for node, _ in Formula(b if hashes(a) else a).nodes]
+    path = [node for node in reversed(nodes) if node.kind != "constant"]
+    return (
+        f"It is zero from {_first_place(path)} on. A load from beyond a matrix's edge gives zeros, "
+        "and so do registers that were cleared and never added to.",
         path,
     )
 

@@ -5,38 +5,37 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from cutecamp.rehearsal.findings import ANSWER, Line, Slip
-from cutecamp.rehearsal.reading.source import tree_of
+from cutecamp.rehearsal.reading.source import Sources, text_of, tree_of
 from cutecamp.rehearsal.wording import listed
 
 _QUOTED, _NAMED, _WIDTH = 5, 8, 110
 
 
-def lines_behind(slip: Slip, given: Collection[str]) -> list[str]:
-    """`given` is the starter's code, whose lines come last or not at all."""
-
-    def is_own(line: Line) -> bool:
-        return _first_line(line) not in given
-
-    direct = [place.lines[-1] for place in slip.blamed if place.lines]
-    callers = [line for place in slip.blamed for line in place.lines[-2::-1]]
-    near = list(dict.fromkeys([*direct, *callers, *slip.related]))
+def lines_behind(slip: Slip, sources: Sources) -> list[str]:
+    """Nearest first. The starter's own lines are left out, unless there are no others."""
+    direct = [line for place in slip.blamed for line in _own_or_last(place.lines)]
+    callers = [line for place in slip.blamed for line in reversed(place.lines)]
+    near = list(dict.fromkeys([*direct, *slip.related, *callers]))
     far = list(near)
     for _ in range(3):
-        far = list(dict.fromkeys([*far, *(feeder for line in far for feeder in _feeders(line))]))
-    own = list(filter(is_own, far))
-    quoted = own[:_QUOTED] or near[:3]
-    text = [f"  line {x.number} of {x.label}: {_statement_text(x)}" for x in quoted]
-    if rest := sorted(own[_QUOTED : _QUOTED + _NAMED], key=lambda x: (x.label == ANSWER, x)):
-        text.append(f"  These also depend on {listed(rest)}.")
+        feeders = (sources.line(x.path, number) for x in far for number in _feeders(x))
+        far = list(dict.fromkeys([*far, *feeders]))
+    own = [line for line in far if not line.given]
+    text = [
+        f"  line {x.number} of {x.label}: {_statement_text(x)}" for x in own[:_QUOTED] or near[:3]
+    ]
+    rest = sorted(line.number for line in own[_QUOTED:][:_NAMED] if line.label == ANSWER)
+    if rest:
+        text.append(f"  These also depend on line{'s' * (len(rest) > 1)} {listed(rest)}.")
     return text
 
 
-def _first_line(line: Line) -> str:
-    return Path(line.path).read_text("utf-8").split("\n")[line.number - 1].strip()
+def _own_or_last(lines: tuple[Line, ...]) -> tuple[Line, ...]:
+    return (tuple(line for line in lines if not line.given) or lines)[-1:]
 
 
 def _statement_text(line: Line) -> str:
-    statement, text = _enclosing(line)[-1], _first_line(line)
+    statement, text = _enclosing(line)[-1], text_of(line.path)[line.number - 1]
     if not hasattr(statement, "body") and statement.end_lineno != line.number:
         text = ast.unparse(statement)
     return text if len(text) <= _WIDTH else text[: _WIDTH - 1] + "…"
@@ -67,7 +66,7 @@ def _changes(statement: ast.stmt) -> set[str]:
     return names
 
 
-def _feeders(line: Line) -> Iterator[Line]:
+def _feeders(line: Line) -> Iterator[int]:
     """The statements of its function that set what it uses, and the tests and loops round it."""
     *around, statement = _enclosing(line)
     functions = [node for node in around if isinstance(node, ast.FunctionDef)]
@@ -84,4 +83,4 @@ def _feeders(line: Line) -> Iterator[Line]:
         x for x in tree_of(line.path).body if isinstance(x, ast.Assign) and _changes(x) & used
     ]
     for node in (*setters, *guards, *constants):
-        yield line._replace(number=node.lineno)
+        yield node.lineno

@@ -1,5 +1,6 @@
 """Rehearsing one answer against one contract. This runs in a worker."""
 
+import gc
 import pkgutil
 import sys
 from collections.abc import Callable, Collection, Iterator
@@ -36,8 +37,8 @@ _DEPTH = 20_000
 class Stage:
     """Where an answer's functions are followed."""
 
-    def __init__(self, answer: ModuleType, labels: dict[str, str]) -> None:
-        self.answer, self._sources = answer, Sources(labels)
+    def __init__(self, answer: ModuleType, sources: Sources) -> None:
+        self.answer, self._sources = answer, sources
         self.heading = ""
         """Says what is being rehearsed, should it go wrong."""
 
@@ -62,12 +63,13 @@ def rehearse(
     answer: ModuleType, labels: dict[str, str], contract: Contract | Script, given: Collection[str]
 ) -> dict[str, Any]:
     """`outcome` is "right", "slip", "shortfall" or "not checked"; `message` is for the learner."""
-    stage, now.steps_left = Stage(answer, labels), STEPS
+    sources = Sources(labels, given)
+    stage, now.steps_left = Stage(answer, sources), STEPS
     try:
-        with _deep_stack():
+        with _room():
             summary = _play(stage, contract)
     except Slip as slip:
-        lines = [stage.heading, str(slip), *quoting.lines_behind(slip, given)]
+        lines = [stage.heading, str(slip), *quoting.lines_behind(slip, sources)]
         found = {"outcome": "slip", "message": "\n".join(lines), "hangs": slip.hangs}
         if isinstance(slip, judging.WrongOutput) and hasattr(slip, "states"):
             found |= {"name": slip.name, "states": slip.states}
@@ -85,13 +87,16 @@ def rehearse(
 
 
 @contextmanager
-def _deep_stack() -> Iterator[None]:
+def _room() -> Iterator[None]:
+    """A long sum is a deep term, and a collection would walk all of PyTorch's objects."""
     limit = sys.getrecursionlimit()
+    gc.disable()
     sys.setrecursionlimit(max(limit, _DEPTH))
     try:
         yield
     finally:
         sys.setrecursionlimit(limit)
+        gc.enable()
 
 
 def _play(stage: Stage, contract: Contract | Script) -> str:

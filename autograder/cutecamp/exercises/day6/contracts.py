@@ -11,7 +11,8 @@ from cutecamp.rehearsal.contract import Contract, Problem
 from cutecamp.rehearsal.terms import Terms
 
 _SLOT, _CONSUMERS = 128 * 256, 2
-_SHORT_SHARES = {"FIX_UP_COST": 1}
+_SCALED = {"FIX_UP_COST": 1, "_VECTOR": 128}
+"""Three K blocks are split three ways, and a partial sum is saved in one piece."""
 
 
 def persistent() -> Contract:
@@ -46,7 +47,7 @@ def stream_k() -> Contract:
         problems=(problem((8, 8, 8), 2), problem((72, 72, 136), 6, either_order=True)),
         outputs=outputs,
         scratch=("mPartials",),
-        constants=_SHORT_SHARES,
+        constants=_SCALED,
     )
 
 
@@ -65,7 +66,7 @@ def batched() -> Contract:
 
     return Contract(
         entry="gemm",
-        problems=(problem(2, 264, 8, 72), problem(1, 8, 264, 8)),
+        problems=(problem(2, 72, 8, 8), problem(1, 136, 264, 8)),
         outputs=outputs,
         scratch=("mPartials",),
     )

@@ -15,6 +15,7 @@ READ, WRITE = "read", "write"
 CP_ASYNC, TMA_LOAD, REMOTE_STORE = "`cp.async`", "TMA load", "remote store"
 WGMMA, TMA_STORE = "WGMMA", "TMA store"
 _WRITES = (WRITE, CP_ASYNC, TMA_LOAD, REMOTE_STORE)
+_LAG = " With one group left in flight, that is the buffer before the one just issued."
 GROUP_CALLS = {
     CP_ASYNC: ("cp_async_commit_group", "cp_async_wait_group"),
     TMA_STORE: ("cp_async_bulk_commit_group", "cp_async_bulk_wait_group"),
@@ -113,7 +114,7 @@ def why_in_flight(access: Access, skipped_by: tuple[Place, int] | None) -> str:
         newest = "group" if count == 1 else f"{count} groups"
         if not count:
             return f"The wait at {place} came before `{commit}()` had closed its group."
-        return f"`{wait}({count})` at {place} lets the newest {newest} run on, and it is so new."
+        return f"`{wait}({count})` at {place} skips the newest {newest}, which includes it."
     return f"The warp that issued it has not called `{wait}` since."
 
 
@@ -135,16 +136,22 @@ def _race(old: Access, new: Access, warp: Warp, name: str) -> Slip:
         return _plain_race(old, new, warp, f"{who} {verb} {name}")
     doing = "writing" if old.kind in _WRITES else "reading"
     clash = f"{who} {verb} {name} while {old} may still be {doing} it."
+    waited = warp.last_wait
+    if old.kind == new.kind == TMA_LOAD:
+        why, blamed = "No wait for the stage's release comes first, as in `producer_acquire`.", []
+        if waited:
+            why = f"Each load needs a stage of its own: the one that the wait at {waited[1]} found free."
+            blamed = [waited[1]]
+        return Slip(f"{clash} {why}", new.place, old.place, *blamed)
     if old.barrier:
         why, blamed = old.barrier.why_unseen(old, warp)
         return Slip(f"{clash} {why}", *blamed[:1], new.place, old.place, *blamed[1:])
-    waited = warp.last_wait
-    if waited and (signal := old.signals.get(waited[0])):
+    if waited and waited[0].is_for_releases and (signal := old.signals.get(waited[0])):
         release, skipped_by = signal
         return Slip(
             f"{release} releases {name} while {old} may still be {doing} it, and {who} then "
             f"{verb} it. {why_in_flight(old, skipped_by)} Release a buffer only after a wait that "
-            "covers its own group: with one group left in flight, that is the buffer before.",
+            f"covers its own group.{_LAG * bool(skipped_by and skipped_by[1] == 1)}",
             release,
             skipped_by and skipped_by[0],
             old.place,
@@ -162,6 +169,7 @@ def _race(old: Access, new: Access, warp: Warp, name: str) -> Slip:
             old.place,
         )
     why = why_in_flight(old, old.skipped_by)
+    why += " If the two are meant for different buffers, an index is wrong."
     return Slip(f"{clash} {why}", old.skipped_by and old.skipped_by[0], new.place, old.place)
 
 

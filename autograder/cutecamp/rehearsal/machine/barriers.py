@@ -139,7 +139,21 @@ class Mbarrier:
                 "came too soon or too often.",
                 last,
             )
-        return f"{text}, on which nothing has arrived.", []
+        siblings = [
+            b for b in self.memory.mbarriers.values() if b.is_for_releases == self.is_for_releases
+        ]
+        usual = [place for b in siblings for some in b._phases for place in some.arrivals]
+        ask = (
+            " Does each load get its release (`consumer_release`), the last too?"
+            if warp in self._loaders()
+            else ""
+        )
+        return f"{text}, on which nothing has arrived.{ask}", list(dict.fromkeys(usual))
+
+    def _loaders(self) -> set[Warp]:
+        memories = self.memory.block.memories.values()
+        accesses = (access for memory in memories for access in memory.history.accesses)
+        return {x.warps[0] for x in accesses if x.barrier and self.is_for_releases}
 
     def is_idle(self, warp: Warp) -> bool:
         """Whether a wait for it is only the consequence of something else."""
@@ -193,7 +207,8 @@ class Mbarrier:
         return (
             f"{text} was let through by phase {self.completed - 1}: "
             f"{counted(self.count, 'arrival')} from {places(sources)}, as counted at {self.place}. "
-            "They do not include a release of this stage by every warp that has read it since.",
+            "They do not follow every read of this stage: the count, the parity or a stage's "
+            "index is wrong.",
             [*sources, place, self.place],
         )
 
@@ -254,6 +269,8 @@ class Barrier:
 
     def wait(self, rounds: dict[Warp, _Round]) -> None:
         now.team.wait(self, lambda: all(map(self.is_over, rounds.values())))
+        if len(now.team.warps) < len(now.team.block.warps) and self._rounds[-2].threads is None:
+            now.team.let_others_go()
         for warp, joined in rounds.items():
             warp.learn(joined.clock)
 

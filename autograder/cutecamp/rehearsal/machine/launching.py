@@ -138,7 +138,8 @@ def _require_finished(block: Block) -> None:
             if access.kind == TMA_STORE:
                 raise Slip(
                     f"The block exits while {access} may still be reading {memory}. "
-                    f"{why_in_flight(access, access.skipped_by)}",
+                    f"{why_in_flight(access, access.skipped_by)} End with a wait for all of them: "
+                    "`cp_async_bulk_wait_group(0, read=True)`, as in an epilogue's `store_tail`.",
                     access.skipped_by and access.skipped_by[0],
                     access.place,
                 )
@@ -154,7 +155,7 @@ def _require_finished(block: Block) -> None:
             last = f" The last wait of its warp 0 is at {waits[0]}." if waits else ""
             raise Slip(
                 f"{sentence(str(block))} may have exited when its partner arrives on one of its "
-                f"mbarriers at {place}: nothing in it waits for that arrival. A producer's tail "
+                f"mbarriers at {place}: nothing in it waits for that arrival. `producer_tail` "
                 f"must wait for the last release of every stage, and each stage is released once "
                 f"for each time that it is loaded.{last}",
                 *waits,

@@ -32,6 +32,7 @@ class Memory:
     def __init__(self, size: int, dtype: Any) -> None:
         self.name, self.size, self.place = "", size, LEDGER.place
         self.width, self.integer = dtype.width, not dtype.is_float
+        self.name_is_final = False
         self.swizzle: Any = ...
         self.tensor_maps: dict[int, Any] = {}
         self.cells: Cells
@@ -201,7 +202,7 @@ class Global(Common):
 
     def __init__(self, name: str, dtype: Any, addresses: Addresses, role: str) -> None:
         super().__init__(int(addresses.max()) + 1, dtype)
-        self.name, self.addresses, self.role = name, addresses, role
+        self.name, self.name_is_final, self.addresses, self.role = name, True, addresses, role
         self.cells = self._fresh(self.size, "global memory")
         self.blank = int(self.cells[0])
         self.writers: dict[Place, None] = {}

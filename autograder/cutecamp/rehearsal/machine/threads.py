@@ -150,6 +150,12 @@ class Team:
             self.give_way()
             self.until = self.waiting_on = None
 
+    def let_others_go(self) -> None:
+        """Teams then set out in order, so that a producer comes before its consumers."""
+        self.until = lambda: True
+        self.give_way()
+        self.until = None
+
     def give_way(self) -> None:
         if self._thread is None:
             raise NotFollowed("a wait on the host")

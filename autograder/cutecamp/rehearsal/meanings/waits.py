@@ -60,7 +60,7 @@ def mbarrier(pointer: Pointer, offset: int, warp: Warp, rank: int | None = None)
         raise Slip(
             f"{LEDGER.place} uses mbarrier {label(memory, address)}{whose}, which may not have "
             "been initialized yet. One thread must call `mbarrier_init` on it, and a barrier for "
-            "all that use it must follow.",
+            f"the whole {'cluster' if whose else 'block'} must follow.",
             LEDGER.place,
             *(other.place for other in list(memory.mbarriers.values())[:1]),
             related=pointer.cuts,

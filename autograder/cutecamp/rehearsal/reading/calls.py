@@ -88,8 +88,8 @@ class Reader(Statements):
         summaries: dict[Any, Callable[..., Any]],
         constants: dict[str, Any],
     ) -> None:
-        super().__init__(constants)
-        self._sources, self._launcher = sources, launcher
+        super().__init__(sources, constants)
+        self._launcher = launcher
         self._meanings = MEANINGS | {id(_bare(real)): new for real, new in summaries.items()}
         self._meanings[id(getattr)] = self._getattr
 
@@ -196,13 +196,13 @@ class Reader(Statements):
     def _run(self, function: Function, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
         caller, node = LEDGER.place, function.node
         scope = Scope(function, _bound(function, arguments, named), caller)
-        if function.label is None and not (caller.lines and caller.inside):
+        for name, value in scope.variables.items() if function.is_learners else ():
+            if type(value) is Tensor:
+                name_memory(value, name, final=True)
+        if not function.is_learners and not (caller.lines and caller.inside):
             LEDGER.place = Place(caller.lines, function.name)
         if isinstance(node, ast.Lambda):
-            if function.label:
-                LEDGER.place = Place(
-                    (*caller.lines, Line(function.path, function.label, node.lineno))
-                )
+            self._enter(node, scope)
             result = self.follow(node.body, scope)
         else:
             leaving = self.block(node.body, scope)

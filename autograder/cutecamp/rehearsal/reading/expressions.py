@@ -81,7 +81,7 @@ class Expressions:
         while name not in inner.variables:
             function = inner.function
             if function.outer is None:
-                constants = self._constants if function.label is None else {}
+                constants = {} if function.is_learners else self._constants
                 for names in (function.closure, constants, function.module, vars(builtins)):
                     if name in names:
                         return adopt(names[name])

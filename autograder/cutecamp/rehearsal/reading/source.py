@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -9,7 +10,7 @@ from types import CodeType, FunctionType
 from typing import Any
 
 import cutecamp_kernels
-from cutecamp.rehearsal.findings import NotFollowed, Place
+from cutecamp.rehearsal.findings import Line, NotFollowed, Place
 
 _LIBRARY = str(Path(cutecamp_kernels.__file__).parent)
 Definition = ast.FunctionDef | ast.Lambda
@@ -30,8 +31,7 @@ class Function:
     node: Definition
     name: str
     path: str
-    label: str | None
-    """What messages call its file, if that is the learner's."""
+    is_learners: bool
     module: dict[str, Any]
     defaults: dict[str, Any]
     closure: dict[str, Any] = field(default_factory=dict)
@@ -43,9 +43,12 @@ class Function:
 class Sources:
     """The learner's files, by path, with their labels; and the kernel library."""
 
-    def __init__(self, labels: dict[str, str]) -> None:
-        self.labels = labels
+    def __init__(self, labels: dict[str, str], given: Collection[str]) -> None:
+        self.labels, self._given = labels, given
         self._functions: dict[FunctionType, Function | None] = {}
+
+    def line(self, path: str, number: int) -> Line:
+        return Line(path, self.labels[path], number, text_of(path)[number - 1] in self._given)
 
     def function(self, real: FunctionType) -> Function | None:
         if real not in self._functions:
@@ -63,9 +66,14 @@ class Sources:
         defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
         cells = zip(real.__code__.co_freevars, real.__closure__ or (), strict=True)
         closure = {name: cell.cell_contents for name, cell in cells}
-        node, label = _definition(path, code), self.labels.get(path)
+        node, own = _definition(path, code), path in self.labels
         name = real.__qualname__.rpartition("<locals>.")[2]
-        return Function(node, name, path, label, real.__globals__, defaults, closure, None, staged)
+        return Function(node, name, path, own, real.__globals__, defaults, closure, None, staged)
+
+
+@cache
+def text_of(path: str) -> list[str]:
+    return [line.strip() for line in Path(path).read_text("utf-8").split("\n")]
 
 
 @cache

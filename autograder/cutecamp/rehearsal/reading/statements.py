@@ -15,7 +15,7 @@ from cutecamp.rehearsal.machine.memory import Memory, Shared
 from cutecamp.rehearsal.machine.threads import Mask, now
 from cutecamp.rehearsal.meanings.scalars import Loop, run_time_loop
 from cutecamp.rehearsal.reading.expressions import OPERATORS, Expressions
-from cutecamp.rehearsal.reading.source import Scope, assigned
+from cutecamp.rehearsal.reading.source import Scope, Sources, assigned
 from cutecamp.rehearsal.terms import LEDGER
 from cutecamp.rehearsal.values.merging import merged
 from cutecamp.rehearsal.values.numbers import Int, truth
@@ -30,8 +30,9 @@ class Exit(NamedTuple):
 
 
 class Statements(Expressions):
-    def __init__(self, constants: dict[str, Any]) -> None:
+    def __init__(self, sources: Sources, constants: dict[str, Any]) -> None:
         super().__init__(constants)
+        self._sources = sources
         self._changed_by: dict[int, Any] = {}
 
     def block(self, statements: list[ast.stmt], scope: Scope) -> Exit | None:
@@ -42,10 +43,10 @@ class Statements(Expressions):
                 return leaving  # type: ignore[no-any-return]
         return None
 
-    def _enter(self, statement: ast.stmt, scope: Scope) -> None:
+    def _enter(self, statement: ast.stmt | ast.Lambda, scope: Scope) -> None:
         function = scope.function
-        if function.label:
-            line = Line(function.path, function.label, statement.lineno)
+        if function.is_learners:
+            line = self._sources.line(function.path, statement.lineno)
             LEDGER.place = Place((*scope.callers.lines, line))
 
     def assign(self, target: ast.expr, value: Any, scope: Scope) -> None:
@@ -55,7 +56,7 @@ class Statements(Expressions):
                     scope = scope.function.outer
             scope.variables[target.id] = value
             if type(value) is Tensor or type(value) is Pointer:
-                name_memory(value, target.id)
+                name_memory(value, target.id, scope.function.is_learners)
         elif isinstance(target, ast.Tuple | ast.List):
             self._unpack(target.elts, list(value), scope)
         elif isinstance(target, ast.Subscript):
@@ -273,11 +274,11 @@ def _inputs_of(test: ast.expr, scope: Scope) -> str:
     )
 
 
-def name_memory(view: Tensor | Pointer, name: str) -> None:
-    """Messages call a memory by the first name that the source gives it."""
+def name_memory(view: Tensor | Pointer, name: str, final: bool = False) -> None:
+    """Messages call a memory by the learner's first name for it, or else the library's."""
     memory = view.memory
-    if isinstance(memory, Memory) and not memory.name:
-        memory.name = name
+    if isinstance(memory, Memory) and not memory.name_is_final and (final or not memory.name):
+        memory.name, memory.name_is_final = name, final
     if name in ("full", "empty") and isinstance(memory, Shared) and isinstance(view, Pointer):
         is_new = name not in memory.labels.values() and isinstance(view.offset, int)
         memory.labels.update({view.offset: name} if is_new else {})
