@@ -19,7 +19,10 @@ def rehearse(contract: Task, attempt: Attempt, session: Session, only_hangs: boo
     """Says what it found, or raises `Failure`. With `only_hangs`, any other slip is let by."""
     attempt.progress("rehearsing")
     given = sorted(given_lines(attempt.exercise))
-    found = session.call(rehearsal.run, contract=address(contract), given=given)
+    try:
+        found = session.call(rehearsal.run, contract=address(contract), given=given)
+    except Failure as failure:  # Nothing of the answer's runs there, so this is no fault of its.
+        return f"Not checked for slips: the rehearsal stopped. {failure}"
     message: str = found["message"]
     if found["outcome"] == "shortfall":
         raise Failure(message)

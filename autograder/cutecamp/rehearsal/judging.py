@@ -101,7 +101,7 @@ def _wrong(
     cause, nodes = _junk(got) or _difference(got, want)
     if belongs := _rightful_place(got, memory.name, expected):
         store = LEDGER.find(cell)[0]
-        cause += f"{belongs} Either it is read from the wrong place, or {store.place} stores it in the wrong one."
+        cause += f"{belongs} Either it is read from the wrong place, or {store.place} misplaces it."
         nodes.insert(1, store)
     blamed = [node.place for node in nodes if node.place.lines]
     related: list[Line] = [line for node in nodes for line in node.cuts]
@@ -127,10 +127,15 @@ def _junk(got: Formula) -> Cause | None:
         text = f"The registers made at {origin.place} hold junk until they are set, and {use} "
         if any(node.kind == "product" and node.place == use for node in path[:2]):
             return (
-                f"{text}multiplies or adds to them. Clear an accumulator, and fill each fragment.",
+                f"{text}multiplies or adds to them. Fill each fragment. Clear an accumulator, or "
+                "set `ACCUMULATE` to False for the first WGMMA of each sum.",
                 [origin, *path],
             )
-        return f"{text}reads some that nothing has set.", [path[0], origin, *path]
+        return f"{text}reads some that nothing has set. Is a `fill(0.0)` missing?", [
+            path[0],
+            origin,
+            *path,
+        ]
     return (
         f"The junk is {origin.detail} that nothing had written when {use} read it. The write and "
         "the read must agree on the buffer and on the place in it, and the write comes first.",
@@ -175,7 +180,9 @@ def _difference(
     if missing:
         text = f"It lacks {want.text(missing)}."
         summed = any(names(key) == names(next(iter(missing))) for key in mine)
-        ask = " A loop ends early, or a part of the sum is never added." if summed else ""
+        ask = (
+            " A loop ends early, or a part of the sum is left out or overwritten." if summed else ""
+        )
         return text + ask, computed or everything[::-1]
     if extra:
         path = _path(got, next(iter(extra)))

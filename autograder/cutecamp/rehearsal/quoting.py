@@ -1,8 +1,7 @@
 """The learner's lines that a slip rests on, quoted, and the lines that those depend on."""
 
 import ast
-from collections.abc import Collection, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 
 from cutecamp.rehearsal.findings import ANSWER, Line, Slip
 from cutecamp.rehearsal.reading.source import Sources, text_of, tree_of

@@ -140,7 +140,7 @@ def _race(old: Access, new: Access, warp: Warp, name: str) -> Slip:
     if old.kind == new.kind == TMA_LOAD:
         why, blamed = "No wait for the stage's release comes first, as in `producer_acquire`.", []
         if waited:
-            why = f"Each load needs a stage of its own: the one that the wait at {waited[1]} found free."
+            why = f"Each load must fill the stage that the wait at {waited[1]} found free."
             blamed = [waited[1]]
         return Slip(f"{clash} {why}", new.place, old.place, *blamed)
     if old.barrier:

@@ -136,7 +136,7 @@ class Mbarrier:
             return (
                 f"{text}. Phase {number - 1}, which {places(last)} completed, was never waited "
                 f"for: that takes parity {1 - parity}. Either the parity is wrong, or arrivals "
-                "came too soon or too often.",
+                "came too soon, too often or for the wrong stage.",
                 last,
             )
         siblings = [

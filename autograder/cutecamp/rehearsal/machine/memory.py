@@ -67,11 +67,13 @@ class Registers(Memory):
         self.cells = self._fresh((now.team.lanes, size), "registers")
         self.in_flight: list[tuple[Access, bool]] = []
         """WGMMAs, and whether each writes these registers or only reads them."""
+        self.is_read = False
+        """Whether a thread has read them since the last WGMMA."""
         self.touched: tuple[int, Place] | None = None
         """How many WGMMA fences had been passed at the last ordinary write, and where that was."""
 
     def read(self, addresses: Addresses, on: Mask | None) -> Cells:
-        slots = self._slots(addresses, on, "reads")
+        slots, self.is_read = self._slots(addresses, on, "reads"), True
         if len(slots) == 1:
             return self.cells.take(slots[0], 1)
         return np.take_along_axis(self.cells, slots, 1)

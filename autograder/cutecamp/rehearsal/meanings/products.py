@@ -82,7 +82,8 @@ def _gemm(atom: Any, d: Tensor, a: Tensor, b: Tensor, c: Tensor) -> None:
     owners = _owners(ask(getattr, mma, "tv_layout_C"), m, n, down, across)
     before = _gathered(_held(c, is_wgmma, writes=c.memory is d.memory), owners)
     kept = not is_wgmma or mma.accumulates
-    sums = LEDGER.product(left, right, before if kept else None, None if kept else before)
+    dropped = None if kept or c.memory.is_read else before
+    sums, d.memory.is_read = LEDGER.product(left, right, before if kept else None, dropped), False
     now.spend(sums.size // 256)
     cells = sums.reshape(len(sums), -1).take(owners[0], 1).reshape(team.lanes, -1)
     if not is_wgmma:

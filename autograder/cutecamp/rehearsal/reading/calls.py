@@ -12,7 +12,7 @@ from typing import Any
 import cutlass
 import cutlass.cute as cute
 
-from cutecamp.rehearsal.findings import Line, NotFollowed, Place
+from cutecamp.rehearsal.findings import NotFollowed, Place
 from cutecamp.rehearsal.machine.launching import Launcher
 from cutecamp.rehearsal.machine.threads import Grid, now
 from cutecamp.rehearsal.meanings import copies, pipelines, products, scalars, views

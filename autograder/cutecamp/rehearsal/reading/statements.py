@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from cutlass import Boolean, Int32
 
-from cutecamp.rehearsal.findings import Line, NotFollowed, Place, Slip
+from cutecamp.rehearsal.findings import NotFollowed, Place, Slip
 from cutecamp.rehearsal.machine.memory import Memory, Shared
 from cutecamp.rehearsal.machine.threads import Mask, now
 from cutecamp.rehearsal.meanings.scalars import Loop, run_time_loop
