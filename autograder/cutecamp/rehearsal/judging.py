@@ -213,7 +213,11 @@ def _swapped(got: Formula, want: Formula, extra: Sum, missing: Sum, computed: li
             text = f"It has {surplus} where {lacks} should be."
         else:
             text = f"It lacks {lacks}." if lacks else f"It has {surplus} where none should be."
-        if unapplied := [x.name for x in due if x.kind != "input" and x.name not in has]:
+        if unapplied := [
+            x.name.replace("inverse", "1/(…)")
+            for x in due
+            if x.kind != "input" and x.name not in has
+        ]:
             text = f"It lacks `{unapplied[0]}`, or has it in the wrong place."
         elif len(kinds) > len({names(key) for key in extra}):
             text = f"It has {got.text(extra)} in place of {want.text(missing)}."

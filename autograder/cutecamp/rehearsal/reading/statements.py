@@ -3,6 +3,7 @@
 import ast
 import importlib
 import operator
+import re
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any, NamedTuple
@@ -275,10 +276,10 @@ def _inputs_of(test: ast.expr, scope: Scope) -> str:
 
 
 def name_memory(view: Tensor | Pointer, name: str, final: bool = False) -> None:
-    """Messages call a memory by the learner's first name for it, or else the library's."""
+    """Messages call a memory by the learner's first name for it, unless it is an `sA` or such."""
     memory = view.memory
     if isinstance(memory, Memory) and not memory.name_is_final and (final or not memory.name):
-        memory.name, memory.name_is_final = name, final
+        memory.name, memory.name_is_final = name, final or bool(re.fullmatch("s[A-Z]", name))
     if name in ("full", "empty") and isinstance(memory, Shared) and isinstance(view, Pointer):
         is_new = name not in memory.labels.values() and isinstance(view.offset, int)
         memory.labels.update({view.offset: name} if is_new else {})
