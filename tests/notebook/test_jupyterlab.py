@@ -5,6 +5,7 @@ Screenshots are left in the test's temporary folder; pytest's `--basetemp` choos
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -165,6 +166,13 @@ def test_a_learner_fails_a_check_and_then_passes_it(page, home, tmp_path):
     card.locator("img").click()
     assert page.locator("dialog.cutecamp-enlarged img").bounding_box()["width"] == width > 100
     page.keyboard.press("Escape")
+
+    advice = re.search(r"cutecamp.check\(.*, seed=\d+\)", said := card.inner_text())[0]
+    page.evaluate("jupyterapp.commands.execute('notebook:insert-cell-below')")
+    page.locator(".jp-Cell.jp-mod-active:visible .cm-content").click()
+    page.keyboard.insert_text(advice)
+    again = run_cell(page, advice).locator(".cutecamp-failed")
+    assert again.inner_text().partition("Likely cause")[0] == said.partition("Likely cause")[0]
 
     card = check(page, reference_text(EXERCISE))
     page.screenshot(path=tmp_path / "5-passed.png")
