@@ -10,13 +10,13 @@ import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import cutlass
 import platformdirs
 import torch
-import tvm_ffi
 from cutlass.runtime import load_module
 
 from cutecamp_kernels._compiling import architecture, compiler
@@ -63,7 +63,8 @@ def _machine(device: int) -> tuple[Any, ...]:
     lines = Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines()
     processor = next((line for line in lines if line.startswith(("flags", "Features"))), "")
     settings = sorted(item for item in os.environ.items() if item[0].startswith("CUTE_DSL_"))
-    versions = cutlass.__version__, str(cutlass.CUDA_VERSION), tvm_ffi.__version__
+    # Importing TVM FFI starts the CUDA driver, which a process that forks afterwards can't use.
+    versions = cutlass.__version__, str(cutlass.CUDA_VERSION), metadata.version("apache-tvm-ffi")
     card = architecture(device), gpu.multi_processor_count, str(gpu.uuid)
     return card, processor, settings, versions
 

@@ -73,6 +73,8 @@ def require_apart(name: str, written: torch.Tensor, **read: torch.Tensor) -> Non
 
 def overlap(a: torch.Tensor, b: torch.Tensor) -> bool:
     """Whether two tensors share a byte. Slices that only interleave do not."""
+    if a.is_meta or b.is_meta:  # They have no memory, and every one lies at address 0.
+        return False
     first, second = a.untyped_storage(), b.untyped_storage()
     if not -second.nbytes() < second.data_ptr() - first.data_ptr() < first.nbytes():
         return False

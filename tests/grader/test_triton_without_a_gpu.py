@@ -13,6 +13,7 @@ from cutecamp.core.answer import Answer, Source
 from cutecamp.core.grading import grade
 from cutecamp.core.wording import plain
 from cutecamp.gpu.machine import Machine
+from cutecamp.worker.session import Session
 
 pytestmark = pytest.mark.slow
 
@@ -20,6 +21,7 @@ NO_GPU = Machine(None, None, None)
 TRITON = [x.id for x in catalog.exercises().values() if x.language == "triton"]
 STORE = "    tl.store(dst_ptr + index * dst_stride"
 LAUNCHER = "    n, block = src.numel(), 1024\n"
+SMS = "torch.cuda.get_device_properties(d.device).multi_processor_count"
 PTX = 'tl.inline_asm_elementwise("{} $0, $1;", "=f,f", [{}], tl.float32, True, 1)'
 
 
@@ -108,6 +110,7 @@ for step in range(1):
             ", other=0.0": "",
         },
     ),
+    Variant("triton-persistent", "counts the SMs itself", {"chosen.programs": SMS}),
     Variant(
         "triton-grouped",
         "asserts its device",
@@ -131,7 +134,7 @@ WRONG = [
     copy(
         "PTX that is none",
         PTX.format("tangent.f32", "values").replace("True", "False"),
-        hint="assembler",
+        hint=r"(?s)assembler.*your answer: tl.inline_asm",
     ),
     copy("too many warps", edits={"BLOCK=block": "BLOCK=block, num_warps=64"}, hint="1,024"),
     copy("a misspelled query", launcher="torch.cuda.synchronise()", hint="synchronise"),
@@ -147,7 +150,7 @@ WRONG = [
     Variant(
         "triton-matmul-tuned",
         "a later configuration that can't compile",
-        append="matmul_kernel.configs.append(config(64, 64, 8, warps=4, stages=3))",
+        append="tuned_kernel.configs.append(config(64, 64, 8, warps=4, stages=3))",
         hint="`BLOCK_K` 16 or more",
     ),
     Variant("triton-grouped", "sizes with no other", {", other=0)": ")"}, "no `other`"),
@@ -214,6 +217,14 @@ def test_every_exercise_compiles_what_it_interprets(exercise_id):
     result = graded(Variant(exercise_id, "", {kernel: kernel + indented("while True:\n    break")}))
     assert (result.verdicts[0].status, result.score) == ("failed", 0), plain(result)
     assert "no `break`" in result.verdicts[0].message
+
+
+@pytest.mark.parametrize("runtime", ["torch", "interpreter", "triton", "cute"])
+def test_no_fork_server_has_started_cuda(runtime):
+    """Its workers could not use a GPU, and no test on a CPU would otherwise notice."""
+    with Session(runtime, on_gpu=False) as session:
+        session.load([Source("a cell", "import torch\nprint(torch._C._cuda_isInBadFork())")])
+        assert session.output == "False\n"
 
 
 def test_the_short_way_finds_the_compilers_own_shared_memory(monkeypatch):

@@ -4,8 +4,9 @@ The whole compiler takes seconds, nearly all of them in LLVM and `ptxas`, which 
 each launch goes as far as it has anything new to show, and a kernel goes all the way only once.
 """
 
+import io
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, field
 from typing import Any
 from unittest import mock
@@ -77,7 +78,8 @@ class Launch:
             raise OutOfResources(need, limit, "shared memory")
 
     def assemble(self) -> None:
-        triton.compile(self._source, self._target, vars(self._options))
+        with redirect_stdout(io.StringIO()):  # On an error, Triton prints all of the PTX.
+            triton.compile(self._source, self._target, vars(self._options))
 
 
 @dataclass

@@ -9,6 +9,7 @@ from unittest import mock
 import numpy as np
 from numpy.typing import NDArray
 from triton.runtime.autotuner import Autotuner
+from triton.runtime.errors import PTXASError
 from triton.runtime.interpreter import TensorHandle, _get_np_dtype
 
 from cutecamp.errors import Failure, NotMeasured
@@ -72,8 +73,11 @@ class Inspection:
             raise
         except MemoryError:
             raise
-        except NotMeasured:
-            compiler.assemble()  # Inline PTX that `ptxas` refuses is wrong on any machine.
+        except NotMeasured as reason:
+            try:
+                compiler.assemble()
+            except PTXASError as error:  # Inline PTX that `ptxas` refuses is wrong on any machine.
+                raise error.with_traceback(reason.__traceback__) from None
             raise
         except Exception as error:
             if traceback.extract_tb(error.__traceback__)[-1].name in _HARDWARE_RULES:

@@ -16,13 +16,12 @@ from triton.runtime import driver
 
 from cutecamp.errors import Failure, NotMeasured
 from cutecamp.worker import job
-from cutecamp_kernels.triton_mainloop import tiling
 from cutecamp_tools.cards import CARDS
 from cutecamp_tools.compilers.triton_internals import CompileOnlyDriver
 
 _H100 = CARDS["H100"]
-_SMS = tiling(torch.empty(0)).programs
-"""So few that a persistent kernel has to loop, even in the interpreter's small cases."""
+_SMS = 2
+"""As `triton_mainloop.tiling` has on a CPU: so few that a persistent kernel has to loop."""
 _ASK = "__stand_in__"
 _PROPERTIES = SimpleNamespace(
     name="NVIDIA H100",
@@ -104,7 +103,10 @@ def falls_short(error: BaseException) -> bool:
     """Did the answer want more of a GPU than the stand-in gives?"""
     if _ASK not in vars(job.answer) or isinstance(error, Failure):
         return False
-    if re.search(r"no NVIDIA driver|No CUDA GPUs|not compiled with CUDA|CUDA driver", str(error)):
+    if re.search(
+        r"no NVIDIA driver|No CUDA GPUs|not compiled with CUDA|CUDA driver|initialize CUDA",
+        str(error),
+    ):
         return True
     last = traceback.extract_tb(error.__traceback__)[-1]
     asks = re.search(
