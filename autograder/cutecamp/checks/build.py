@@ -11,7 +11,6 @@ from cutecamp.core.attempt import Attempt
 from cutecamp.core.exercise import Check, Kind
 from cutecamp.errors import Failure
 from cutecamp.worker.forks import runtime_for
-from cutecamp.worker.references import in_worker
 from cutecamp.worker.references import Task, in_worker
 
 with in_worker():

@@ -113,8 +113,8 @@ _CAUSES: dict[str, dict[str, str]] = {
         "out of resource: threads": "A block has at most 1,024 threads: `num_warps` can't pass 32.",
         "out of resource": "This configuration does not fit the card: use smaller blocks or fewer "
         "stages.",
-        "PTXAS ?[Ee]rror": "NVIDIA's assembler refuses the kernel's PTX. Look at any inline PTX, and "
-        "at `cache_modifier` with `eviction_policy`, which don't always combine.",
+        "PTXAS ?[Ee]rror": "NVIDIA's assembler refuses the kernel's PTX. Look at any inline PTX, "
+        "and at `cache_modifier` with `eviction_policy`, which don't always combine.",
     },
     CRASH: {
         "illegal memory access": "The kernel touched an address far outside its tensors. Check "

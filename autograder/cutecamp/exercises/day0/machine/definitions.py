@@ -94,6 +94,8 @@ def occupancy_examples(rng: Generator) -> Iterator[Example]:
         (128, 32, 40_000, h100, ""),
         (100, 24, 0, h100, warps),
         (97, 24, 0, h100, warps),
+        (96, 24, 0, h100, warps),
+        (96, 64, 0, h100, warps),
         (100, 128, 0, h100, f"{warps} A part-filled warp takes all its registers too."),
         (128, 81, 0, h100, "A thread's registers are rounded up to a multiple of 8."),
         (128, 32, 57 * 1024, h100, reserve),
