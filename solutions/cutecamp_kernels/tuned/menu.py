@@ -13,30 +13,20 @@ Design = Literal["cooperative", "ping-pong", "stream-k", "split-k"]
 class Kernel:
     design: Design
     config: GemmConfig
-    swapped: bool = False
-    """It computes Dᵀ = B·Aᵀ, so that D's rows lie along WGMMA's N: any multiple of 8, not of 64."""
 
     def __str__(self) -> str:
         c = self.config
-        name = f"{self.design} {c.tile_m}×{c.tile_n}, cluster {c.cluster_m}×{c.cluster_n}"
-        return name + ", swapped" * self.swapped
+        return f"{self.design} {c.tile_m}×{c.tile_n}, cluster {c.cluster_m}×{c.cluster_n}"
 
 
 def kernel(
-    design: Design,
-    tile: tuple[int, ...],
-    cluster: tuple[int, int] = (1, 1),
-    group_m: int = 4,
-    swapped: bool = False,
+    design: Design, tile: tuple[int, int], cluster: tuple[int, int] = (1, 1), group_m: int = 4
 ) -> Kernel:
-    """`tile` is (M, N), or (M, N, K)."""
     kind = PingPongConfig if design == "ping-pong" else GemmConfig
-    tile_m, tile_n, tile_k = (*tile, GemmConfig.tile_k)[:3]
     buffers = 0 if design == "split-k" else AUTO  # Its partial sums leave from the registers.
-    config = kind(
-        tile_m, tile_n, tile_k, *cluster, store_stages=buffers, group_m=group_m, operand_bits=16
-    )
-    return Kernel(design, config, swapped)
+    (x, y) = cluster
+    config = kind(*tile, cluster_m=x, cluster_n=y, store_stages=buffers, group_m=group_m)
+    return Kernel(design, config)
 
 
 MENU = (
