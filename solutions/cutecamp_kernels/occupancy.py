@@ -4,6 +4,7 @@ A cluster's blocks must share one GPC, and GPCs differ in size. So some SMs may 
 more so with larger clusters. A cluster too many would wait until another had done all its tiles.
 """
 
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -18,19 +19,19 @@ _EMPTY_KERNEL = b".version 8.0\n.target sm_90\n.address_size 64\n.visible .entry
 def resident_blocks(size: int) -> int:
     """In whole clusters of `size` blocks, with one block on each SM of the current GPU.
 
-    Where the kernel can be compiled but not run, for want of a Hopper GPU, every SM counts.
+    Every SM counts where the driver can't say, as when a kernel is compiled with no Hopper GPU.
+    Too many blocks cost time, but never change a result.
     """
-    if size > 1 and torch.cuda.is_available() and _has_clusters(torch.cuda.current_device()):
-        return _resident_clusters(torch.cuda.current_device(), size) * size
+    if size > 1 and torch.cuda.is_available():
+        with suppress(RuntimeError):
+            if _has_clusters(device := torch.cuda.current_device()):
+                return _resident_clusters(device, size) * size
     return max(sm_count() // size, 1) * size
 
 
 @cache
 def _has_clusters(ordinal: int) -> bool:
-    try:
-        _call(driver.cuInit, 0)
-    except RuntimeError:  # There is no driver to ask.
-        return False
+    _call(driver.cuInit, 0)
     attribute = driver.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH
     return bool(_call(driver.cuDeviceGetAttribute, attribute, _call(driver.cuDeviceGet, ordinal)))
 
