@@ -9,6 +9,7 @@ from itertools import count
 from typing import Any
 
 from cutecamp.notebook import cells, names
+from cutecamp.notebook.cells import Submission
 
 _KEY = "cutecamp"
 """Where in a request's metadata the extension puts the notebook."""
@@ -44,7 +45,7 @@ class Screen:
         ids = [cell["id"] for cell in self.cells]
         return ids.index(self._running) if self._running in ids else len(ids)
 
-    def read(self) -> "cells.Submission":
+    def read(self) -> Submission:
         return cells.parse(self.cells, self.name)
 
     def has_run(self, cell: Mapping[str, Any]) -> bool:
