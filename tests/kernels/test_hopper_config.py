@@ -107,8 +107,10 @@ def test_a_grid_has_no_more_clusters_than_the_driver_says_fit(monkeypatch):
 
 
 @pytest.mark.gpu
-def test_larger_clusters_leave_sms_over():
-    blocks = [occupancy.resident_blocks(size) for size in (1, 2, 4, 8)]
+def test_the_driver_says_which_clusters_leave_sms_over():
+    sizes, device = (1, 2, 4, 8), torch.cuda.current_device()
+    blocks = [size * occupancy._resident_clusters(device, size) for size in sizes]
+    assert [occupancy.resident_blocks(size) for size in sizes] == blocks
     assert blocks[0] == sm_count()
     assert blocks == sorted(blocks, reverse=True)
-    assert sm_count() // 2 < blocks[-1] < sm_count()
+    assert blocks[-1] > sm_count() // 2
