@@ -10,9 +10,8 @@ import numpy as np
 import pytest
 import released
 
-from cutecamp.checks.function import Example, FunctionCheck
 from cutecamp.commands import revise
-from cutecamp.core import catalog, grading, revisions, syllabus
+from cutecamp.core import catalog, content, digest, grading, revisions, syllabus, symbols
 from cutecamp.core.answer import Answer, Source, reference_answer
 from cutecamp.core.exercise import Check, Exercise
 from cutecamp.core.results import Verdict
@@ -20,6 +19,7 @@ from cutecamp.errors import Failure, InputError
 from cutecamp.gpu.machine import Gpu, Machine
 from cutecamp.storage import files, verdicts
 from cutecamp.storage.verdicts import Store
+from cutecamp.worker.tasks import functions
 
 H100 = Gpu("NVIDIA H100 80GB HBM3", (9, 0), "GPU-imagined")
 RENTED, LAPTOP = Machine(H100, (13, 0), (13, 0)), Machine(None, None, (13, 0))
@@ -151,9 +151,9 @@ def test_an_author_who_says_nothing_voids_verdicts(monkeypatch, tmp_path, store,
 
 @pytest.mark.slow
 def test_a_verdict_that_the_release_stored_still_counts(tmp_path):
-    exercise = catalog.exercise("buffer-reuse")
+    exercise = catalog.exercise("roofline")
     (tmp_path / ".cutecamp").mkdir()
-    source = (released.tree() / "solutions/answers/day3/buffer_reuse.py").read_text()
+    source = (released.tree() / "solutions/answers/day0/roofline.py").read_text()
     (path := tmp_path / "answer.py").write_text(source)
     released.python("-m", "cutecamp", "check", "--exercise", exercise.id, path, check=True)
     assert recall(exercise, text(source), Store(tmp_path / ".cutecamp/results")).status == "passed"
@@ -277,16 +277,30 @@ def test_a_verdict_that_cannot_be_saved_is_still_shown(define, store, monkeypatc
     assert (result.score, os.strerror(code) in result.note) == (2, True)
 
 
-def test_the_same_code_meets_the_same_inputs_and_can_keep_them(define):
+class Guess(Check):
+    """The answer's `f` must return the number that is drawn."""
+
+    kind = "correct"
+
+    def run(self, attempt):
+        with attempt.session() as session:
+            got = session.call(functions.call, function="f", arguments=())
+        if got != (drawn := attempt.rng.integers(10**9)):
+            raise Failure(f"It was {drawn}.")
+        return "Right."
+
+
+def test_the_same_code_meets_the_same_inputs_and_can_keep_them():
     def message(source, **options):
+        exercise = sample(Guess(points=1, about=""))
         return grading.grade(exercise, text(source), **options).verdicts[0].message
 
-    exercise, wrong = define(), "def warps(threads):\n    return threads // 32"
-    first = message(wrong)
-    assert message(f"# Mine.\n{wrong}") == first
+    first = message("def f(): return 1")
+    assert message("# Mine.\ndef f():\n    return 1") == first
     seed = int(first.rpartition("--seed ")[2].partition("`")[0])
-    assert f'`cutecamp.check("warps", seed={seed})` in a new cell' in first
-    assert first.startswith(message(f"{wrong} + 0", seed=seed))
+    assert f'`cutecamp.check("sample", seed={seed})` in a new cell' in first
+    assert first.startswith(message("def f(): return 2", seed=seed))
+    assert message("def f(): return 2").split()[2] != first.split()[2]
 
 
 @pytest.mark.parametrize("body", ["return -999", "return nothing", "return 1\n1 / 0", "return ("])
@@ -297,11 +311,24 @@ def test_no_seed_is_named_where_any_would_do(define, body):
 
 
 def test_a_chosen_seed_cannot_store_a_pass_that_the_answers_own_denies(store):
-    check = FunctionCheck(
-        points=1, about="", examples=lambda rng: [Example("f", (), int(rng.integers(10**9)))]
-    )
-    exercise = sample(check)
-    lucky = next(iter(check.examples(np.random.default_rng(7)))).expected
+    exercise, lucky = sample(Guess(points=1, about="")), np.random.default_rng(7).integers(10**9)
     answer = text(f"def f(): return {lucky}")
     assert grading.grade(exercise, answer, seed=7).status == "passed"
     assert grading.grade(exercise, answer, seed=7, store=store).status == "failed"
+
+
+@pytest.mark.slow
+def test_the_digests_reach_all_code_that_judges(monkeypatch):
+    """Code that is only imported by a computed name, or for its effects, would escape them."""
+    reached, spelling = set(), digest._spelling
+    monkeypatch.setattr(digest, "_spelling", lambda m, node: reached.add(m) or spelling(m, node))
+    for exercise in catalog.built_in():
+        for check in exercise.checks:
+            digest.of_check(exercise, check)
+    package = content.module_path("cutecamp").parent
+    folders = ("checks", "rehearsal", "worker/tasks", "worker/interpreter")
+    paths = [path for folder in folders for path in (package / folder).rglob("[a-z]*.py")]
+    assert {path.name for path in paths if symbols.read(path) not in reached} == {
+        "ncu.py",
+        "study.py",
+    }

@@ -17,17 +17,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutecamp.core import symbols
+from cutecamp.core import content, symbols
 from cutecamp.core.exercise import Check, Exercise
 from cutecamp.core.symbols import Module
 from cutecamp.worker import references
 
 _JUDGES = re.compile(
-    r"cutecamp\.(checks|exercises|rehearsal|worker\.tasks)\b.*|cutecamp_tools\.(?!figures|record).*"
+    r"cutecamp\.(checks|exercises|rehearsal|worker\.(tasks|interpreter))\b.*"
+    r"|cutecamp_tools\.(?!figures|record).*"
 )
 """The modules that decide verdicts. The rest only run checks, draw, or are the kernel library."""
 _KERNEL_TASKS = "cutecamp.worker.tasks.kernels"
 """These import their language's module by a computed name."""
+_MEANINGS = "cutecamp.rehearsal.meanings"
+"""These enter themselves in a table as they are imported."""
 _SYLLABUS = "<run_path>"
 """The module of whatever an instructor's file defines."""
 _WORDING = {"about", "advice", "hint", "suspect", "shown_as", "rung", "baseline_name"}
@@ -45,14 +48,27 @@ class _Spelling(NamedTuple):
 def of_check(exercise: Exercise, check: Check) -> str:
     reached: list[Definition] = []
     data = _describe((exercise.language, exercise.defines, check), reached, ())
+    unnamed = {
+        symbols.ours(_KERNEL_TASKS): f"cutecamp.worker.tasks.{exercise.language}_entry",
+        symbols.ours(f"{_MEANINGS}.table"): _MEANINGS,
+    }
     code: dict[Definition, str] = {}
     while reached:
         if (definition := reached.pop()) not in code:
             code[definition], more = _spelling(*definition)
             reached += more
-            if definition[0] is symbols.ours(_KERNEL_TASKS):
-                reached += _follow(f"cutecamp.worker.tasks.{exercise.language}_entry")[1]
+            if name := unnamed.pop(definition[0], None):
+                reached += _everything_in(name)
     return hashlib.sha256("\n".join([data, *sorted(set(code.values()))]).encode()).hexdigest()[:16]
+
+
+def _everything_in(name: str) -> list[Definition]:
+    """All the statements of a module or a package, for code that runs without being named."""
+    if (path := content.module_path(name)) is None:
+        return []
+    paths = path.parent.glob("*.py") if path.name == "__init__.py" else [path]
+    modules = map(symbols.read, paths)
+    return [(module, node) for module in modules for node in module.tree.body if _counts(node)]
 
 
 def _describe(value: Any, reached: list[Definition], within: tuple[int, ...]) -> str:

@@ -33,6 +33,9 @@ class Origin:
         return ".".join((self.module, *self.rest))
 
 
+_path = cache(content.module_path)
+
+
 def read(path: Path) -> Module:
     """As the file is now: an instructor may edit a syllabus while a grader runs."""
     return _parse(path.read_bytes())
@@ -51,15 +54,16 @@ def _parse(source: bytes) -> Module:
 @cache
 def ours(name: str) -> Module | None:
     """One of the course's own modules."""
-    path = content.module_path(name)
+    path = _path(name)
     return read(path) if path else None
 
 
+@cache
 def origin(dotted: str) -> Origin:
     name, *rest = dotted.split(".")
     while rest and (module := ours(name)):
         inner = f"{name}.{rest[0]}"
-        if content.module_path(inner):
+        if _path(inner):
             name, rest = inner, rest[1:]
         elif rest[0] not in module.definitions and module.imports.get(rest[0], inner) != inner:
             name, *rest = *module.imports[rest[0]].split("."), *rest[1:]
