@@ -98,7 +98,7 @@ class _Reader:
     """
 
     def __init__(self) -> None:
-        self._record: list[Hashable] = []
+        self._record: list[Any] = []
         self._seen: dict[int, tuple[int, Any]] = {}  # Holds each object, so that its id is its own.
         self._names = dict.fromkeys(["__call__"])
         self._owners: list[tuple[Any, set[str]]] = []

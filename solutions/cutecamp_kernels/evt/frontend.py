@@ -77,7 +77,8 @@ def run(
     require_node(tree)
     names, variant = tuple(sorted(arguments)), _variant(tree)
     labels = ("a", "b", "out", *names)
-    given = values = [a, b, out, *map(arguments.__getitem__, names)]
+    given: list[Any] = [a, b, out, *map(arguments.__getitem__, names)]
+    values = given
     if needs_dispatcher([x for x in given if isinstance(x, torch.Tensor)]):
         _refuse_tracers()
         values = list(map(operands.readable, labels, given))
@@ -191,5 +192,5 @@ def _target(a: torch.Tensor) -> Target:
 
 
 def _refuse_tracers() -> None:
-    if torch.jit.is_tracing() or torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY):
+    if torch._C._is_tracing() or torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY):
         raise ValueError("a tracer can't see `evt.gemm`'s launch. Call it from a custom operator")

@@ -1,6 +1,6 @@
 """The rules that `gemm`'s operands must keep, and the types that they are compiled for."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
@@ -17,7 +17,7 @@ OUT = 2
 """The position of `out`. Before it come `a` and `b`, and after it the tree's arguments."""
 
 
-def facts(value: Any) -> Hashable:
+def facts(value: Any) -> object:
     """All that `describe`, `require_product` and `type_of` look at."""
     if not isinstance(value, torch.Tensor) or value.layout is not torch.strided or value.is_nested:
         return type(value)

@@ -38,7 +38,7 @@ def compare() -> dict[str, Any]:
     workspace = max(map(_extra_bytes, calls.values()))
     calls["torch.nn.functional.linear"] = partial(torch.nn.functional.linear, *calls["linear"].args)
     short = _random(*[(1, 2, 128, 128)] * 3)
-    timed = {
+    timed: dict[str, Callable[[], Any]] = {
         **calls,
         **operator_studies.host_calls(),
         "attention": partial(attention, *short),
