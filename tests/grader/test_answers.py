@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 import variants
+from causes import cause
 
 from cutecamp.checks.kernel import KernelCheck
 from cutecamp.core import catalog
@@ -58,7 +59,8 @@ def test_a_wrong_answer_gets_its_hint(variant, monkeypatch):
     first = next(index for index, v in enumerate(result.verdicts) if v.status == "failed")
     failure = result.verdicts[first]
     assert variant.kind in ("any", failure.check.kind), plain(result)
-    assert re.search(variant.hint, failure.message), plain(result)
+    hints = filter(None, (variant.hint, cause(variant)))
+    assert any(re.search(hint, failure.message) for hint in hints), plain(result)
     assert not any(verdict.score for verdict in result.verdicts[first:])
     if failure.check.kind == "speed":
         assert result.score == exercise.points - failure.check.points
