@@ -98,7 +98,7 @@ def test_every_listed_cause_has_its_variant():
         "out[i] = (2 * alpha * x[i] + y[i] + y[i]) / 2",
         "out[i] = cute.math.max(y[i], 0.0) + cute.math.min(y[i], 0.0) + alpha * x[i]",
         "out[i] = (lambda *terms: sum(terms))(y[i], alpha * x[i])",
-        "def scaled(at, by=alpha):\n            return by * x[at]\n        out[i] = scaled(i) + y[i]",
+        "def ax(j, a=alpha):\n            return a * x[j]\n        out[i] = ax(i) + y[i]",
         "out[i] = y[i]\n        out[i] += alpha * x[i]",
         "if i % 2 == 0 and i > 5:\n            out[i] = alpha * x[i] + y[i]\n"
         "        else:\n            out[i] = y[i] - -alpha * x[i]",
@@ -138,6 +138,26 @@ def test_releasing_the_stage_just_issued_is_a_race_with_or_without_a_last_releas
     message = found(variant, tmp_path)["message"]
     assert f"wait_group(1)` at line {line_of(variant, 'wait_group(1)')} skips" in message
     assert "the buffer before the one just issued" in message
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("instead", ["pass", "work = scheduler.first_work(block)"])
+def test_a_loop_that_never_moves_on_is_named(instead, tmp_path):
+    old = "work = scheduler.next_work(work, block)\n            mainloop"
+    variant = Variant("gemm-assemble", "", {old: f"{instead}\n            mainloop"})
+    assert re.search("never ends|wait for ever", found(variant, tmp_path)["message"])
+
+
+@pytest.mark.slow
+def test_warps_may_give_up_their_registers_in_branches_of_their_own(tmp_path):
+    give_up = "cute.arch.setmaxregister_decrease(40)"
+    edits = {
+        f"    if warp < 4:\n        {give_up}\n        if warp == 0:\n    ": (
+            f"    if warp > 0 and warp < 4:\n        {give_up}\n"
+            f"    elif warp == 0:\n        {give_up}\n"
+        )
+    }
+    assert found(Variant("gemm-warp-specialized", "", edits), tmp_path)["outcome"] == "right"
 
 
 @pytest.mark.slow

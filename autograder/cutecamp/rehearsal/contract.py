@@ -13,7 +13,7 @@ class Problem:
 
     label: str
     arguments: tuple[Operand | str | float, ...]
-    """A string names an FP32 scalar that could be anything. Only integer operands have values."""
+    """A string names an FP32 scalar, negative in any test. Only integer operands have values."""
     sm_count: int = 2
     """What `sm_count()` gives: so few that a persistent block takes several tiles."""
     unread: tuple[str, ...] = ()

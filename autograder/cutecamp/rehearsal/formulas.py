@@ -71,6 +71,8 @@ class Formula:
         self.cell = cell
         self.cells: dict[Factor, int] = {}
         self.nodes: list[tuple[Node, int]] = []
+        self.pairs: list[tuple[int, int, int]] = []
+        """Each multiplication within a matrix product: the result, and the two operands."""
         self._users: dict[int, int] = {}
         self._sums: dict[int, Sum] = {}
         self.sum = self.expanded(cell)
@@ -141,6 +143,7 @@ class Formula:
     def _expand(self, cell: int) -> Sum:
         node, operands, pairs = parts(cell)
         self.nodes.append((node, cell))
+        self.pairs += [(cell, a, b) for a, b in pairs]
         for operand in itertools.chain(operands, *pairs):
             self._users.setdefault(operand, cell)
         if node.kind == "constant":

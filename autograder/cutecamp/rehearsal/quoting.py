@@ -1,6 +1,7 @@
 """The learner's lines that a slip rests on, quoted, and the lines that those depend on."""
 
 import ast
+import heapq
 from collections.abc import Iterator
 
 from cutecamp.rehearsal.findings import ANSWER, Line, Slip
@@ -8,25 +9,38 @@ from cutecamp.rehearsal.reading.source import Sources, text_of, tree_of
 from cutecamp.rehearsal.wording import listed
 
 _QUOTED, _NAMED, _WIDTH = 5, 8, 110
+_FAR = 4.5
 
 
 def lines_behind(slip: Slip, sources: Sources) -> list[str]:
     """Nearest first. The starter's own lines are left out, unless there are no others."""
-    direct = [line for place in slip.blamed for line in _own_or_last(place.lines)]
-    callers = [line for place in slip.blamed for line in reversed(place.lines)]
-    near = list(dict.fromkeys([*direct, *slip.related, *callers]))
-    far = list(near)
-    for _ in range(3):
-        feeders = (sources.line(x.path, number) for x in far for number in _feeders(x))
-        far = list(dict.fromkeys([*far, *feeders]))
-    own = [line for line in far if not line.given]
-    text = [
-        f"  line {x.number} of {x.label}: {_statement_text(x)}" for x in own[:_QUOTED] or near[:3]
-    ]
+    direct = list(dict.fromkeys(x for place in slip.blamed for x in _own_or_last(place.lines)))
+    distances = {line: min(rank, 6) / 3 for rank, line in enumerate(direct)}
+    for place in slip.blamed:
+        for line in place.lines:
+            distances.setdefault(line, distances[_own_or_last(place.lines)[0]] + 1)
+    for rank, line in enumerate(dict.fromkeys(slip.related)):
+        distances[line] = min(distances.get(line, _FAR), 0.5 + min(rank, 6) / 4)
+    own = [line for line in _nearest_first(distances, sources) if not line.given]
+    quoted = own[:_QUOTED] or direct[:3]
+    text = [f"  line {x.number} of {x.label}: {_statement_text(x)}" for x in quoted]
     rest = sorted(line.number for line in own[_QUOTED:][:_NAMED] if line.label == ANSWER)
     if rest:
         text.append(f"  These also depend on line{'s' * (len(rest) > 1)} {listed(rest)}.")
     return text
+
+
+def _nearest_first(distances: dict[Line, float], sources: Sources) -> list[Line]:
+    waiting = sorted((distance, line) for line, distance in distances.items())
+    found: list[Line] = []
+    while waiting:
+        distance, line = heapq.heappop(waiting)
+        if line not in found and distance < _FAR:
+            found.append(line)
+            for step, number in _feeders(line):
+                step *= 0.25 if line.given else 1
+                heapq.heappush(waiting, (distance + step, sources.line(line.path, number)))
+    return found
 
 
 def _own_or_last(lines: tuple[Line, ...]) -> tuple[Line, ...]:
@@ -65,21 +79,38 @@ def _changes(statement: ast.stmt) -> set[str]:
     return names
 
 
-def _feeders(line: Line) -> Iterator[int]:
-    """The statements of its function that set what it uses, and the tests and loops round it."""
+def _feeders(line: Line) -> Iterator[tuple[float, int]]:
+    """The lines that a statement depends on, each with how far a suspicion must go to reach it."""
     *around, statement = _enclosing(line)
+    module, head = tree_of(line.path), _head(statement)
+    used = _names(head, ast.Load) - {"self"}
     functions = [node for node in around if isinstance(node, ast.FunctionDef)]
-    used = _names(_head(statement), ast.Load) - {"self"}
-    scope = list(ast.walk(functions[-1]))[1:] if functions else []
-    setters = [x for x in scope if isinstance(x, ast.stmt) and _changes(x) & used]
+    for node in around[len(around) - around[::-1].index(functions[-1]) :] if functions else ():
+        if isinstance(node, ast.If | ast.For | ast.While):
+            yield 0.6 if isinstance(node, ast.If) else 1.2, node.lineno
+    for node in _setters(functions[-1], around, statement, used) if functions else ():
+        yield 2.0 if "make_rmem_tensor" in ast.unparse(node).split("\n")[0] else 0.8, node.lineno
+    for node in module.body:
+        if isinstance(node, ast.Assign) and _changes(node) & used:
+            yield 1.2, node.lineno
+    attributes = {node.attr for node in head if isinstance(node, ast.Attribute)}
+    for definition in ast.walk(module):
+        if isinstance(definition, ast.FunctionDef) and definition.name in used | attributes:
+            yield from ((1.0, x.lineno) for x in ast.walk(definition) if isinstance(x, ast.Return))
+    # A field of its own class has the value that the class was made with.
+    for owner in (node for node in around if isinstance(node, ast.ClassDef)):
+        fields = [ast.unparse(x.target) for x in owner.body if isinstance(x, ast.AnnAssign)]
+        for call in (node for node in ast.walk(module) if isinstance(node, ast.Call)):
+            if ast.unparse(call.func) == owner.name and attributes & set(fields):
+                yield 0.8, _enclosing(line._replace(number=call.lineno))[-1].lineno
+
+
+def _setters(
+    function: ast.stmt, around: list[ast.stmt], statement: ast.stmt, used: set[str]
+) -> Iterator[ast.stmt]:
     loops = [node for node in around if isinstance(node, ast.For | ast.While)]
-    end = (loops[0].end_lineno or 0) if loops else line.number
-    setters = sorted(
-        (x for x in setters if x.lineno <= end), key=lambda x: abs(x.lineno - line.number)
-    )
-    guards = [node for node in reversed(around) if isinstance(node, ast.If | ast.For | ast.While)]
-    constants = [
-        x for x in tree_of(line.path).body if isinstance(x, ast.Assign) and _changes(x) & used
-    ]
-    for node in (*setters, *guards, *constants):
-        yield node.lineno
+    end = (loops[0].end_lineno or 0) if loops else statement.lineno
+    for node in ast.walk(function):
+        if isinstance(node, ast.stmt) and node.lineno <= end and _changes(node) & used:
+            is_another_loop = isinstance(node, ast.For) and node not in loops
+            yield from () if is_another_loop else (node,)

@@ -55,7 +55,7 @@ class Stage:
         reader = Reader(self._sources, launcher, summaries, constants or {})
         one = (1, 1, 1)
         now.team = Team(Block(Grid(one, one, one, Place()), (0, 0, 0), []), range(1))
-        now.team.call, LEDGER.place = reader.call, Place()
+        now.team.call, now.branches, LEDGER.place = reader.call, {}, Place()
         return reader.call(function, *arguments)
 
 

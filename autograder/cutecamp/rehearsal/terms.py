@@ -35,9 +35,9 @@ class Node:
     operands: tuple[Cells, ...]
     place: Place
     detail: Any = None
-    """An input's name, a constant's value, why junk is junk, or the sums that a product dropped."""
+    """An input's name, a constant's value, where junk lies, or the sums that a product dropped."""
     cuts: tuple[Line, ...] = ()
-    """For a move: the lines that made the view through which it went."""
+    """Other lines that it rests on, such as those that made the view through which it went."""
 
 
 def hashes(cells: Any) -> Any:
@@ -68,8 +68,8 @@ class Ledger:
     def input(self, name: str, shape: tuple[int, ...]) -> Cells:
         return self._add("input", np.asarray(self._random.integers(1, PRIME, shape)), (), name)
 
-    def junk(self, why: str) -> int:
-        return int(self._add("junk", np.asarray(self._random.integers(1, PRIME)), (), why))
+    def junk(self, where: Any) -> int:
+        return int(self._add("junk", np.asarray(self._random.integers(1, PRIME)), (), where))
 
     def constant(self, value: float) -> Cells:
         if value not in self._constants:

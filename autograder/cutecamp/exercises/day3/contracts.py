@@ -7,7 +7,7 @@ from cutecamp.rehearsal.terms import Terms
 
 
 def _problem(size: Size, beta: str | float = "beta", dtype: str = "float16") -> Problem:
-    label = "M = {}, N = {}, K = {}".format(*size) + (", β = 0" if beta == 0 else "")
+    label = "M = {}, N = {}, K = {}".format(*size) + (", β = 0" if beta == 0 else ", β < 0")
     strides = (size[1] + 16, 1), (size[1] + 8, 1)
     matrices = addmm_case(CUTE_NAMES, "", size, dtype=dtype, strides=strides).arguments[:4]
     return Problem(label, (*matrices, "alpha", beta), unread=("mC",) if beta == 0 else ())

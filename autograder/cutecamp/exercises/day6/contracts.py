@@ -11,13 +11,13 @@ from cutecamp.rehearsal.contract import Contract, Problem
 from cutecamp.rehearsal.terms import Terms
 
 _SLOT, _CONSUMERS = 128 * 256, 2
-_SCALED = {"FIX_UP_COST": 1, "_VECTOR": 128}
-"""Three K blocks are split three ways, and a partial sum is saved in one piece."""
+_SCALED = {"FIX_UP_COST": 1, "_VECTOR": 8}
+"""Three K blocks are split three ways, and a partial sum is saved in fewer pieces."""
 
 
 def persistent() -> Contract:
     """One cluster takes three tiles of three K blocks, so no tile begins at the same stage."""
-    return gemm(gemm_problem((136, 520, 136)), gemm_problem((264, 8, 8), sms=4))
+    return gemm(gemm_problem((72, 520, 136)), gemm_problem((264, 8, 8), sms=4))
 
 
 def ping_pong() -> Contract:

@@ -58,7 +58,7 @@ class Access:
     """The same, for a write's being visible to TMA and WGMMA."""
     barrier: Any = None
     """The mbarrier that counts its bytes."""
-    committed: bool = False
+    committed: Place | None = None
     skipped_by: tuple[Place, int] | None = None
     """The last wait for groups that left it in flight, and that wait's argument."""
     finished_at: Place | None = None
@@ -132,6 +132,11 @@ def _require_fence(old: Access, new: Access, name: str) -> None:
 def _race(old: Access, new: Access, warp: Warp, name: str) -> Slip:
     verb = "overwrites" if new.kind in _WRITES else "reads"
     who = str(new.place) if new.kind in (READ, WRITE) else str(new)
+    acquired = warp.last_wait and warp.last_wait[0].is_for_releases
+    if new.barrier and old.kind == READ and not acquired and (early := new.barrier.why_early()):
+        return Slip(
+            f"{who} {verb} {name} after {old.place} has read it. {early[0]}", *early[1], new.place
+        )
     if old.kind in (READ, WRITE):
         return _plain_race(old, new, warp, f"{who} {verb} {name}")
     doing = "writing" if old.kind in _WRITES else "reading"
@@ -170,7 +175,9 @@ def _race(old: Access, new: Access, warp: Warp, name: str) -> Slip:
         )
     why = why_in_flight(old, old.skipped_by)
     why += " If the two are meant for different buffers, an index is wrong."
-    return Slip(f"{clash} {why}", old.skipped_by and old.skipped_by[0], new.place, old.place)
+    return Slip(
+        f"{clash} {why}", old.skipped_by and old.skipped_by[0], new.place, old.place, old.committed
+    )
 
 
 def _plain_race(old: Access, new: Access, warp: Warp, clash: str) -> Slip:

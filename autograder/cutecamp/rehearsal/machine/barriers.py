@@ -8,7 +8,7 @@ from cutecamp.rehearsal.machine.accesses import Access
 from cutecamp.rehearsal.machine.memory import Shared
 from cutecamp.rehearsal.machine.threads import WARP, Block, Clock, Warp, new_clock, now
 from cutecamp.rehearsal.terms import LEDGER
-from cutecamp.rehearsal.wording import counted, listed
+from cutecamp.rehearsal.wording import counted, listed, sentence
 
 Reason = tuple[str, list[Place]]
 
@@ -88,7 +88,6 @@ class Mbarrier:
         )
 
     def deliver(self, access: Access, size: int) -> None:
-        access.barrier = self
         access.done.append((self.agent, self.completed + 1))
         self._phases[-1].delivered[access.place] += size
         self._settle()
@@ -97,6 +96,12 @@ class Mbarrier:
         return self.completed % 2 != parity
 
     def seen_by(self, warp: Warp, parity: int) -> None:
+        here = LEDGER.place
+        if self.completed and self._waits.get(warp) == (here, parity, self.completed):
+            self.memory.block.oddities[here] = (
+                f"{sentence(str(here))} waits again for a phase of {self} that it has already "
+                "seen. Do its stage and its parity move on?"
+            )
         warp.learn(self._published)
         warp.last_wait = self, LEDGER.place, parity
         self._waits[warp] = LEDGER.place, parity, self.completed
@@ -136,8 +141,9 @@ class Mbarrier:
             return (
                 f"{text}. Phase {number - 1}, which {places(last)} completed, was never waited "
                 f"for: that takes parity {1 - parity}. Either the parity is wrong, or arrivals "
-                "came too soon, too often or for the wrong stage.",
-                last,
+                f"came too often or for the wrong stage, or the count of {self.count} at "
+                f"{self.place} is too small.",
+                [*last, self.place],
             )
         siblings = [
             b for b in self.memory.mbarriers.values() if b.is_for_releases == self.is_for_releases
@@ -197,6 +203,17 @@ class Mbarrier:
             f"was for parity {parity}: {meaning}. Does each stage have its own wait, and does "
             "the parity change with each lap?",
             [place],
+        )
+
+    def why_early(self) -> Reason | None:
+        """If bytes are still coming after the phase that was meant for them."""
+        if not self.completed or self._phases[-1].announced or not self._phases[-2].announced:
+            return None
+        announced = self._phases[-2].announced
+        return (
+            f"The wait on {self} passed too soon: {places(announced)} announced only "
+            f"{announced.total():,} bytes, and more are sent.",
+            list(announced),
         )
 
     def why_passed(self, place: Place, parity: int) -> Reason:

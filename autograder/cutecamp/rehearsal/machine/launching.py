@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable
 
-from cutecamp.rehearsal.findings import NotFollowed, Place, Slip
+from cutecamp.rehearsal.findings import NotFollowed, Place, Slip, places
 from cutecamp.rehearsal.machine.accesses import REMOTE_STORE, TMA_LOAD, TMA_STORE, why_in_flight
 from cutecamp.rehearsal.machine.barriers import Barrier
 from cutecamp.rehearsal.machine.threads import WARP, WARPGROUP, Block, Grid, Team, Triple, now
@@ -115,10 +115,12 @@ def _deadlock(stuck: list[Team]) -> Exception:
         reasons[team.place] = min(reasons.get(team.place, reason), reason, key=lambda r: r[0])
     ordered = sorted(reasons.values(), key=lambda reason: reason[0])[:3]
     lines = ["The kernel would wait for ever.", *(text for _, text, _ in ordered)]
+    oddities = dict(list(stuck[0].block.oddities.items())[:1])
+    lines += oddities.values()
     if gone := [warp.index for warp in stuck[0].block.warps if warp.exited]:
         which = f"warp {gone[0]} has" if len(gone) == 1 else f"warps {_ranges(gone)} have"
         lines.append(f"In {stuck[0].block}, {which} already ended.")
-    return Slip("\n".join(lines), *(place for *_, blamed in ordered for place in blamed))
+    return Slip("\n".join(lines), *oddities, *(place for *_, blamed in ordered for place in blamed))
 
 
 def _ranges(numbers: list[int]) -> str:
@@ -165,6 +167,15 @@ def _require_finished(block: Block) -> None:
 
 def _require_registers(block: Block, blocks_per_sm: int) -> None:
     """`setmaxnreg.inc` waits until the block's own pool has the registers, if need be for ever."""
+    for first in range(0, len(block.warps), 4):
+        requests = [warp.registers for warp in block.warps[first : first + 4]]
+        if len({request and request[0] for request in requests}) > 1:
+            where = [request[1] for request in requests if request]
+            raise Slip(
+                f"Warps {first} to {first + 3} do not all ask for the same registers, at "
+                f"{places(where)}. A warpgroup's four warps must set them together.",
+                *where,
+            )
     asked = [warp.registers for warp in block.warps[::4]]
     if not blocks_per_sm or not any(asked):
         return

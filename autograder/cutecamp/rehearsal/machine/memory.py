@@ -16,7 +16,7 @@ from cutecamp.rehearsal.machine.accesses import (
     why_in_flight,
 )
 from cutecamp.rehearsal.machine.threads import WARP, Block, Clock, Mask, Warp, now
-from cutecamp.rehearsal.terms import LEDGER, Cells, hashes
+from cutecamp.rehearsal.terms import LEDGER, Cells, Node, hashes
 from cutecamp.rehearsal.wording import element
 
 UNSET = -(2**62)
@@ -55,7 +55,7 @@ class Memory:
                 LEDGER.place,
             )
 
-    def _fresh(self, shape: Any, why: str) -> Cells:
+    def _fresh(self, shape: Any, why: Any) -> Cells:
         return np.full(shape, UNSET if self.integer else LEDGER.junk(why))
 
 
@@ -142,8 +142,10 @@ class Common(Memory):
                 accesses.append(self.record(kind, Span.of(own), [warp], changes))
         return accesses
 
-    def record(self, kind: str, span: Span, warps: list[Warp], changes: bool = True) -> Access:
-        access = Access(kind, span, warps)
+    def record(
+        self, kind: str, span: Span, warps: list[Warp], changes: bool = True, barrier: Any = None
+    ) -> Access:
+        access = Access(kind, span, warps, barrier=barrier)
         if kind in (READ, WRITE):
             access.done.append(warps[0].stamp())
         if self.history:
@@ -167,17 +169,24 @@ class Shared(Common):
     def __init__(self, size: int, dtype: Any, block: Block, key: Any) -> None:
         super().__init__(size, dtype)
         self.block, self.key, self.dtype, self.history = block, key, dtype, History()
-        self.cells = self._fresh(size, "shared memory")
+        self.writes: dict[Place, Node] = {}
+        """The first move into it from each place."""
+        self.cells = self._fresh(size, self)
         self.mbarriers: dict[int, Any] = {}
         self.labels: dict[int, str] = {}
         """What the source calls pointers into it, by address."""
         self.untyped = False
         """True for plain bytes, until a pointer gives them a type."""
 
+    def put(self, addresses: Addresses, cells: Cells) -> None:
+        if LEDGER.place not in self.writes and cells.size and not self.integer:
+            self.writes[LEDGER.place] = LEDGER.find(int(cells[0]))[0]
+        self.cells[addresses] = cells
+
     def give_type(self, dtype: Any) -> None:
         self.size, self.width = self.size * self.width // dtype.width, dtype.width
         self.dtype, self.integer, self.untyped = dtype, not dtype.is_float, False
-        self.cells = self._fresh(self.size, "shared memory")
+        self.cells = self._fresh(self.size, self)
 
     def in_rank(self, rank: int) -> "Shared":
         """The same allocation in another block of the cluster."""

@@ -60,6 +60,8 @@ class Block:
     barriers: dict[Any, Any] = field(default_factory=dict)
     visits: list[tuple[Stamp, Place]] = field(default_factory=list)
     """Other blocks' arrivals on its mbarriers."""
+    oddities: dict[Place, str] = field(default_factory=dict)
+    """What is allowed, but is likely the cause should the block come to wait for ever."""
 
     @property
     def rank(self) -> int:
@@ -199,6 +201,8 @@ class Now:
 
     team: Team
     steps_left = 0
+    branches: dict[Place, bool]
+    """The learner's run-time tests, and whether any thread has passed each."""
 
     def spend(self, steps: int) -> None:
         self.steps_left -= steps

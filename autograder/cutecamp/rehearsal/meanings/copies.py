@@ -107,5 +107,6 @@ def _store_async(smem_ptr: Pointer, value: Any, mbar_ptr: Pointer, peer_cta_rank
         memory = smem_ptr.memory.in_rank(rank)
         memory.require_inside(np.array([address]), "writes")
         counter = waits.mbarrier(mbar_ptr, barrier, issuer, rank)
-        counter.deliver(memory.record(REMOTE_STORE, Span(address, address + 1, 1), [issuer]), 4)
-        memory.cells[address] = cell
+        span = Span(address, address + 1, 1)
+        counter.deliver(memory.record(REMOTE_STORE, span, [issuer], barrier=counter), 4)
+        memory.put(np.array([address]), np.array([cell]))

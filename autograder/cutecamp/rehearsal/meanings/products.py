@@ -36,6 +36,7 @@ def _set(mma: Mma, modifier: Any, value: Any) -> None:
     if modifier is not warpgroup.Field.ACCUMULATE:
         raise NotFollowed(f"the field {modifier}")
     now.team.notes[mma] = value = bool(value)
+    now.team.notes["set at"] = LEDGER.place.lines[-1:]
     if now.team.lanes == 1:
         mma.on_host = value
 
@@ -84,6 +85,7 @@ def _gemm(atom: Any, d: Tensor, a: Tensor, b: Tensor, c: Tensor) -> None:
     kept = not is_wgmma or mma.accumulates
     dropped = None if kept or c.memory.is_read else before
     sums, d.memory.is_read = LEDGER.product(left, right, before if kept else None, dropped), False
+    LEDGER.find(int(sums.flat[0]))[0].cuts = team.notes.get("set at", ())
     now.spend(sums.size // 256)
     cells = sums.reshape(len(sums), -1).take(owners[0], 1).reshape(team.lanes, -1)
     if not is_wgmma:

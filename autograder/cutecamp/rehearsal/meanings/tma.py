@@ -142,9 +142,9 @@ def _land(
 ) -> None:
     counter = waits.mbarrier(*barrier, warp, memory.block.rank)
     changes = bool((hashes(memory.cells[addresses]) != hashes(cells)).any())
-    access = memory.record(TMA_LOAD, span, [warp], changes)
+    access = memory.record(TMA_LOAD, span, [warp], changes, counter)
     counter.deliver(access, addresses.size * memory.width // 8)
-    memory.cells[addresses] = cells
+    memory.put(addresses, cells)
 
 
 method(TensorMapManager, "get_tensormap_ptr")(lambda _, ptr, address_space=None: ptr)

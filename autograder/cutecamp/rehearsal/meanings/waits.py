@@ -194,7 +194,7 @@ def cluster_wait() -> None:
 def _commit(kind: str) -> None:
     for warp, _ in now.team.active():
         for access in warp.groups[kind][-1]:
-            access.committed = True
+            access.committed = LEDGER.place
         warp.groups[kind].append([])
 
 
@@ -243,14 +243,7 @@ def _fence_proxy(kind: Any = "async", **_: Any) -> None:
     arch.warpgroup_reg_dealloc,
 )
 def _set_registers(reg_count: int) -> None:
-    active = now.team.active()
-    if len(active) < len(now.team.warps):
-        raise Slip(
-            f"{LEDGER.place} is reached by {now.team} alone. All four warps of a warpgroup must "
-            "set their registers together.",
-            LEDGER.place,
-        )
-    for warp, _ in active:
+    for warp, _ in now.team.active():
         warp.registers = reg_count, LEDGER.place
 
 

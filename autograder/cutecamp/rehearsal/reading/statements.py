@@ -18,11 +18,11 @@ from cutecamp.rehearsal.meanings.scalars import Loop, run_time_loop
 from cutecamp.rehearsal.reading.expressions import OPERATORS, Expressions
 from cutecamp.rehearsal.reading.source import Scope, Sources, assigned
 from cutecamp.rehearsal.terms import LEDGER
-from cutecamp.rehearsal.values.merging import merged
+from cutecamp.rehearsal.values.merging import LOST, merged
 from cutecamp.rehearsal.values.numbers import Int, truth
 from cutecamp.rehearsal.values.tensors import Pointer, Tensor
 
-_LAPS_TO_SUSPECT = 3
+_LAPS_TO_SUSPECT = 2
 
 
 class Exit(NamedTuple):
@@ -152,9 +152,12 @@ class Statements(Expressions):
 
     def on_If(self, node: ast.If, scope: Scope) -> Exit | None:
         test = self.follow(node.test, scope)
+        holds = truth(test)
         if type(test) is Int:
             _to_run_time(node, scope)
-        holds = truth(test)
+            if scope.function.is_learners and not LEDGER.place.lines[-1].given:
+                here = Place(LEDGER.place.lines[-1:])
+                now.branches[here] = now.branches.get(here, False) or holds is not False
         if not isinstance(holds, np.ndarray):
             return self.block(node.body if holds else node.orelse, scope)
         before = scope.variables
@@ -196,20 +199,28 @@ class Statements(Expressions):
         return leaving
 
     def on_While(self, node: ast.While, scope: Scope) -> Exit | None:
-        laps, last = 0, ""
+        names = [x.id for x in ast.walk(node.test) if isinstance(x, ast.Name)]
+        polls = any(isinstance(x, ast.Call | ast.Subscript) for x in ast.walk(node.test))
+        is_set = bool(assigned(node).intersection(names))
+        laps, last = 0, [LOST] * len(names)
 
         def goes_on() -> Any:
             nonlocal laps, last
             self._enter(node, scope)
-            test = self.follow(node.test, scope)
-            if type(test) is Int and (state := _inputs_of(node.test, scope)):
-                laps, last = laps + 1 if state == last else 0, state
-                if laps == _LAPS_TO_SUSPECT:
-                    raise Slip(
-                        f"The loop at {LEDGER.place} never ends: lap after lap, nothing that "
-                        f"`{ast.unparse(node.test)}` depends on changes.",
-                        LEDGER.place,
-                    )
+            test, values = self.follow(node.test, scope), list(map(scope.variables.get, names))
+            if polls or type(test) is not Int or not all(map(_same_integers, values, last)):
+                laps = 0
+            elif not is_set or any(
+                type(x) is not Int and x is not y for x, y in zip(values, last, strict=True)
+            ):
+                laps += 1
+            if laps == _LAPS_TO_SUSPECT:
+                raise Slip(
+                    f"The loop at {LEDGER.place} never ends: lap after lap, nothing that "
+                    f"`{ast.unparse(node.test)}` depends on changes.",
+                    LEDGER.place,
+                )
+            last = values
             return test
 
         return self._repeat(node, goes_on, scope)
@@ -258,21 +269,10 @@ def _to_run_time(node: ast.stmt, scope: Scope) -> None:
             scope.variables[name] = Int(+value, Boolean if isinstance(value, bool) else Int32)
 
 
-def _inputs_of(test: ast.expr, scope: Scope) -> str:
-    """All that a test depends on, or nothing if it might read memory."""
-
-    def text(value: Any) -> str:
-        if isinstance(value, tuple):
-            return "" if "" in (parts := list(map(text, value))) else str(parts)
-        return str(np.asarray(value.lanes).tolist()) if type(value) is Int else ""
-
-    nodes = list(ast.walk(test))
-    names = [scope.variables.get(node.id) for node in nodes if isinstance(node, ast.Name)]
-    polled = any(isinstance(node, ast.Call) for node in nodes)
-    flag = any(type(value) is Int and value.dtype is Boolean for value in names)
-    return (
-        "" if polled or flag or not any(isinstance(x, tuple) for x in names) else text(tuple(names))
-    )
+def _same_integers(a: Any, b: Any) -> bool:
+    if isinstance(a, tuple) and isinstance(b, tuple):
+        return all(map(_same_integers, a, b))
+    return type(a) is Int and type(b) is Int and np.array_equal(a.lanes, b.lanes)
 
 
 def name_memory(view: Tensor | Pointer, name: str, final: bool = False) -> None:

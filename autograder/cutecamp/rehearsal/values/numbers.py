@@ -10,7 +10,7 @@ from cutlass import Boolean, Float32, Int32
 
 from cutecamp.rehearsal.findings import NotFollowed, Slip
 from cutecamp.rehearsal.machine.threads import Mask, now
-from cutecamp.rehearsal.terms import LEDGER, Cells, hashes
+from cutecamp.rehearsal.terms import LEDGER, PRIME, Cells, hashes
 from cutecamp.rehearsal.values.layouts import Layout, size_of
 
 _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
@@ -250,28 +250,18 @@ def arithmetic(name: str, left: Any, right: Any) -> Any:
         known = [_constant(x) for x in (a, b)]
         if None not in known:
             return Int(+getattr(operator, name)(*known), Boolean)
-        if name in ("eq", "ne") and all(map(_is_argument, (a, b))):
-            same = hashes(a.cells.item()) == hashes(b.cells.item())
-            return Int(+(same == (name == "eq")), Boolean)
     compared = function(name, a, b)
     return Data(compared.cells, Boolean, compared.shape)
 
 
-def _source(value: Data) -> Any:
+def _constant(value: Data) -> float | None:
+    """In a test, a scalar that a problem leaves open counts as an unremarkable negative number."""
     node, _ = LEDGER.find(value.cells.item())
     while node.kind == "move" and node.operands[0].size == 1:
         node, _ = LEDGER.find(node.operands[0].item())
-    return node
-
-
-def _constant(value: Data) -> float | None:
-    node = _source(value)
+    if node.kind == "input" and not node.shape:
+        return -2 - hashes(value.cells.item()) / PRIME  # type: ignore[no-any-return]
     return node.detail if node.kind == "constant" else None
-
-
-def _is_argument(value: Data) -> bool:
-    """A scalar that a problem leaves open stands for one that equals no particular number."""
-    return _source(value).kind in ("constant", "input")
 
 
 def power(base: Any, exponent: float) -> Data:
