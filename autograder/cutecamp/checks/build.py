@@ -49,6 +49,10 @@ class BuildCheck(Check):
     only_hangs: bool = False
     """Whether a GPU is about to judge it, so that only a slip that would hang need stop it."""
 
+    @property
+    def description(self) -> str:
+        return self.about + "; no slip in a rehearsal of your source" * bool(self.contract)
+
     def run(self, attempt: Attempt) -> str:
         language = attempt.exercise.language
         faults: list[str] = []

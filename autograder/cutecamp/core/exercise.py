@@ -37,6 +37,10 @@ class Check(ABC):
         """What messages call its cases, if that is known without running an answer."""
         return []
 
+    @property
+    def description(self) -> str:
+        return self.about
+
     @abstractmethod
     def run(self, attempt: "Attempt") -> str:
         """Say what passed, or else raise `Failure` or `NotMeasured`."""

@@ -77,7 +77,7 @@ def give_role(cell: NotebookNode, grade_id: str, solution: bool, points: int | N
 
 def _heading(exercise: Exercise, number: int) -> str:
     rows = [
-        f"| {check.kind} | {check.points} | {HARDWARE[check.needs]} | {check.about} |"
+        f"| {check.kind} | {check.points} | {HARDWARE[check.needs]} | {check.description} |"
         for check in exercise.checks
     ]
     table = "\n".join(["| Check | Points | Runs on | Looks at |", "|:--|--:|:--|:--|", *rows])

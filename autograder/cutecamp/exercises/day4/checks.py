@@ -134,6 +134,10 @@ class TreeBuildCheck(BuildCheck):
     on_host: KernelCheck | None = None
     """The check that needs a GPU. Its small cases are run here on the answer's tree."""
 
+    @property
+    def description(self) -> str:
+        return self.about + "; your tree's results in host mode" * bool(self.on_host)
+
     def run(self, attempt: Attempt) -> str:
         ran = ""
         if self.entry:

@@ -108,8 +108,7 @@ class PlainAndCausal(GuardedRun):
 
 HOPPER_BUILD = InspectedBuild(
     points=3,
-    about="the order of your calls, followed on the CPU: no race, no deadlock, turns, overlap; "
-    "no spills",
+    about="the order of your calls: turns and overlap; no spills",
     entry="attention",
     case=IN_CUTE.case("any shape", (1, 1, 8, 128)),
     arch="sm_90a",
