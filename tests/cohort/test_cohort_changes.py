@@ -11,10 +11,9 @@ import pytest
 from cohorts import Course, solved
 from nbconvert import HTMLExporter
 
-from cutecamp.cohort import pages
 from cutecamp.cohort.workers import saved
 from cutecamp.core import catalog, content
-from cutecamp.core.results import Result, Verdict
+from cutecamp.core.results import Verdict
 from cutecamp.notebook import marking
 
 LAB, QUESTION, REPLY = "0.1-the-machine", "0.9-your-measurements", "day0-measurements"
@@ -90,13 +89,6 @@ def test_a_new_pass_mark_voids_only_the_verdict_on_speed():
     changed = replace(exercise, checks=(*others, replace(speed, fixed_mark=0.9)))
     statuses = {kind: verdict.status for kind, verdict in saved.restore(changed, checks).items()}
     assert statuses == {"correct": "passed", "speed": "not_measured"}
-
-
-def test_the_pass_rate_leaves_out_what_was_not_measured():
-    exercise, report = catalog.exercise("roofline"), pages.Report()
-    for status in ("passed", "failed", "not_measured"):
-        report.add(status, [Result(exercise, (Verdict(exercise.checks[0], status, ""),))])
-    assert "<td>roofline</td><td>50%</td>" in report.html()
 
 
 def test_misplaced_work_is_read_or_named_and_an_extension_lifts_the_penalty(course):

@@ -77,7 +77,7 @@ def test_one_learner_s_trouble_stays_theirs(course, tmp_path):
     assert scores == {"ann": 0, "bob": 3, "cy": 0, "dee": 3, "eve": 3}
     assert "ValueError" in course.feedback("ann", "0.1")
     course.nbgrader("release_feedback", "day0")
-    assert len(list(exchange.glob("*/feedback/*.html"))) == 4 * 2
+    assert len(list(exchange.glob("*/feedback/*.html"))) == 4 * 3
 
 
 def test_penalties_follow_due_dates_and_manual_grades_into_every_export(course):

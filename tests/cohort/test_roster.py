@@ -11,11 +11,11 @@ def table(delimiter=",", header=("id", "first_name", "last_name"), rows=ROWS, ne
     return newline.join(delimiter.join(f'"{cell}"' for cell in row) for row in [header, *rows])
 
 
-def read(tmp_path, data):
+def read(tmp_path, data, encoding=None):
     (path := tmp_path / "roster.csv").write_bytes(
         data if isinstance(data, bytes) else data.encode()
     )
-    return roster.read(path)
+    return roster.read(path, encoding).students
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ def read(tmp_path, data):
         table(newline="\r\n").encode("utf-8-sig"),
         table("\t", newline="\r\n").encode("utf-16"),
         table("\t").encode("utf-16-be"),
-        table().encode("gb18030"),
+        table().encode("utf-32"),
         table(";", newline="\r"),
         table(header=("Student ID", "FIRST NAME", "Surname")),
         f"GPU kernels, spring; section 2\n\n{table(';')}\n;;\n\n",
@@ -56,9 +56,53 @@ def test_a_name_beside_a_surname_is_the_first_name(tmp_path):
     assert read(tmp_path, "id,Name,Surname\nann,Ann,Lee") == [Student("ann", "Ann", "Lee")]
 
 
-def test_a_western_spreadsheets_plain_csv(tmp_path):
-    data = "id;name\nana;Conceição Müller".encode("cp1252")
-    assert read(tmp_path, data) == [Student("ana", last_name="Conceição Müller")]
+@pytest.mark.parametrize(
+    ("name", "encoding"), [("Müller", "cp1252"), ("Петров Анна", "cp1251"), ("李小雷", "gb18030")]
+)
+def test_another_encoding_must_be_named(tmp_path, name, encoding):
+    data = f"id;name\nana;{name}".encode(encoding)
+    with pytest.raises(InputError, match="--encoding"):
+        read(tmp_path, data)
+    assert read(tmp_path, data, encoding) == [Student("ana", last_name=name)]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected", "ignored"),
+    [
+        (
+            "Student,ID,SIS User ID,SIS Login ID,Section,Quiz (7)\n,,,,,Manual Posting\n"
+            '    Points Possible,,,,,5\n"Ng, Bo",31,S9,bng,A,\n"Student, Test",40,,9f3c,A,',
+            ("bng", "31"),
+            ["SIS User ID", "Section", "Quiz (7)"],
+        ),
+        (
+            "OrgDefinedId,Username,Last Name,End-of-Line Indicator\n#0042,#bng,Ng,#",
+            ("bng", None),
+            ["OrgDefinedId", "End-of-Line Indicator"],
+        ),
+        (
+            "Full Name,SID,Email,Role\nBo Ng,0042,bo@example.org,Student\nCy,,cy@example.org,TA",
+            ("0042", None),
+            [],
+        ),
+        (
+            "Identifier,Full name,Email address,Status\nParticipant 88,Bo Ng,bo@example.org,",
+            ("bo@example.org", "88"),
+            ["Status"],
+        ),
+        (
+            "First name,Last name,ID number,Email address\nBo,Ng,,bo@example.org",
+            ("bo@example.org", None),
+            ["ID number"],
+        ),
+    ],
+    ids=["canvas", "brightspace", "gradescope", "moodle worksheet", "moodle participants"],
+)
+def test_a_learning_system_s_roster_enrols_only_learners(tmp_path, text, expected, ignored):
+    (path := tmp_path / "roster.csv").write_text(text)
+    table = roster.read(path)
+    assert [(student.id, student.lms_user_id) for student in table.students] == [expected]
+    assert table.ignored == ignored
 
 
 @pytest.mark.parametrize("name", ["", "..", "../up", "a/b", "a\\b", "a b", "-rf", "a+b", "x" * 65])

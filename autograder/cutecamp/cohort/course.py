@@ -106,6 +106,10 @@ class Course:
         source = self.root / self.folders.source_directory
         return sorted({path.parent.name for path in source.glob("[!.]*/*.ipynb")})
 
+    def require(self, assignment: str) -> None:
+        if assignment not in (days := self.assignments):
+            raise InputError(f"There is no `{assignment}`. There are: {', '.join(days)}.")
+
     @property
     def released(self) -> list[str]:
         return [name for name in self.assignments if self.remembered(name).get("released")]

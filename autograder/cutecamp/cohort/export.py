@@ -1,9 +1,11 @@
-"""The gradebook as CSV, with the points that were not measured or are still to be read."""
+"""The gradebook as CSV: our own, or as Canvas's or Moodle's gradebook imports it."""
 
 import csv
+import datetime
 import re
 from collections.abc import Iterator, Sequence
-from typing import TextIO
+from itertools import groupby
+from typing import Any, TextIO
 
 from nbgrader.api import Gradebook, SubmittedAssignment
 
@@ -25,7 +27,38 @@ def write(book: Gradebook, released: Sequence[str], out: TextIO) -> None:
         writer.writerow({column: _cell(value) for column, value in row.items()})
 
 
-def _rows(book: Gradebook, released: Sequence[str]) -> Iterator[dict[str, object]]:
+def write_for(system: str, book: Gradebook, released: Sequence[str], out: TextIO) -> list[str]:
+    """A row for each student and a column for each day. Returns what has no column there."""
+    now = datetime.datetime.now(datetime.UTC).replace(tzinfo=None)
+    days = {
+        name: list(rows) for name, rows in groupby(_rows(book, released), lambda r: r["assignment"])
+    }
+    is_open = {a.name: bool(a.duedate and a.duedate > now) for a in book.assignments}
+    table: list[list[object]]
+    if system == "canvas":  # Its importer wants these five columns, in this order.
+        most = [rows[0]["max_score"] for rows in days.values()]
+        table = [["Student", "ID", "SIS User ID", "SIS Login ID", "Section", *days]]
+        table += [["    Points Possible", "", "", "", "", *most]]
+    else:
+        table = [["First name", "Last name", "Username", "Email address", *days]]
+    for number, student in enumerate(sorted(book.students, key=lambda student: student.id)):
+        name = ", ".join(filter(None, [student.last_name, student.first_name])) or student.id
+        who = [name, student.lms_user_id, "", student.id, ""]
+        if system == "moodle":
+            who = [student.first_name, student.last_name, student.id, student.email]
+        scores = (
+            rows[number].get("score", "" if is_open[day] else 0) for day, rows in days.items()
+        )
+        table.append([*who, *(round(x, 2) if isinstance(x, float) else x for x in scores)])
+    csv.writer(out, lineterminator="\n").writerows(map(_cell, row) for row in table)
+    return [
+        f"{points:g} points across the class are {what}, and count as 0 in this file."
+        for column, what in (("not_measured", "not measured"), ("to_review", "not marked yet"))
+        if (points := sum(row.get(column, 0) for rows in days.values() for row in rows))
+    ]
+
+
+def _rows(book: Gradebook, released: Sequence[str]) -> Iterator[dict[str, Any]]:
     students = sorted(book.students, key=lambda student: student.id)
     for assignment in sorted(book.assignments, key=lambda assignment: assignment.name):
         submissions = {entry.student_id: entry for entry in assignment.submissions}

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from nbgrader.api import Gradebook
 from sqlalchemy import text
 
-from cutecamp.cohort import generating, pages, records
+from cutecamp.cohort import generating
 from cutecamp.cohort.course import LOCKED, SYLLABUS, Course
 from cutecamp.cohort.handins import labs
 from cutecamp.cohort.handins.handin import Handin, Notice
 from cutecamp.cohort.handins.survey import Place, Survey
+from cutecamp.cohort.pages import report
 from cutecamp.cohort.publishing import Publisher, write_if_changed
 from cutecamp.cohort.verdicts import Verdicts
 from cutecamp.cohort.workers import executors
@@ -61,14 +62,8 @@ class GradingRun:
         """Returns the exit code: 1 if the grader itself failed on anything."""
         waiting = self._publish_known()
         seconds = self._run(self._executor, waiting) if self._executor else 0.0
-        report = pages.Report()
-        report.problems += self._problems
-        for record, results in records.graded(self._course):
-            report.add(record.student, results)
-            report.problems += [
-                f"{record.student}/{record.assignment}: {n.text}" for n in record.notices
-            ]
-        write_if_changed(self._course.root / REPORT, report.html().encode(errors="replace"))
+        page = report.html(self._course, self._book, self._problems)
+        write_if_changed(self._course.root / REPORT, page.encode(errors="replace"))
         print(f"The workers took {seconds / 60:.1f} minutes. See {self._course.root / REPORT}.")
         return int(self._failed)
 

@@ -13,7 +13,6 @@ from hatchling.builders.wheel import WheelBuilder
 from cutecamp.cohort import generating, sources, withholding
 from cutecamp.cohort.course import CONFIG_FILE, SYLLABUS, Course
 from cutecamp.core import content
-from cutecamp.errors import InputError
 from cutecamp.gpu import calibration
 from cutecamp.storage import files
 
@@ -35,8 +34,7 @@ c.Exchange.assignment_dir = str(Path(__file__).resolve().parent / {labs!r})
 
 def release(course: Course, assignment: str) -> str:
     """Add a day to the handout. Returns what to tell the instructor."""
-    if assignment not in course.assignments:
-        raise InputError(f"There is no `{assignment}`. There are: {', '.join(course.assignments)}.")
+    course.require(assignment)
     with course.writing():
         released, news = sorted({assignment, *course.released}), []
         for name in released:

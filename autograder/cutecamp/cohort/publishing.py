@@ -11,12 +11,13 @@ from pathlib import Path
 from nbformat import NotebookNode
 from nbgrader.api import Grade, Gradebook, SubmittedNotebook
 
-from cutecamp.cohort import pages, records, review
+from cutecamp.cohort import records, review
 from cutecamp.cohort.course import Course
 from cutecamp.cohort.handins.folders import SECRET, TIMESTAMP
 from cutecamp.cohort.handins.handin import Handin, Notice
 from cutecamp.cohort.handins.labs import Lab
-from cutecamp.cohort.lateness import Penalties
+from cutecamp.cohort.lateness import Penalties, seconds_late
+from cutecamp.cohort.pages import feedback, marks
 from cutecamp.cohort.records import Record
 from cutecamp.core.results import Result
 from cutecamp.notebook import card, cells
@@ -50,24 +51,26 @@ class Publisher:
             shown |= self._record(entry, handin, by_id, record)
         record.shown = shown
         self._penalties.apply(submission, handin.times)
-        autograded, feedback = {}, {}
-        for entry in submission.notebooks:
-            lab, written = masters[entry.name], handin.replies.get(entry.name, {})
-            notebook = rebuild(lab.master, handin.answers, written)
+        entries = sorted(submission.notebooks, key=lambda entry: entry.name)
+        record.penalty = sum(entry.late_submission_penalty or 0 for entry in entries)
+        record.seconds_late = max(
+            seconds_late(submission, t) for t in (None, *record.times.values())
+        )
+        record.marks, autograded = [], {}
+        for entry in entries:
+            lab = masters[entry.name]
+            record.marks += marks.of_lab(entry, lab, handin, by_id)
+            notebook = rebuild(lab.master, handin.answers, handin.replies.get(lab.name, {}))
             _show_results(notebook, by_id)
             autograded[f"{lab.name}.ipynb"] = json.dumps(notebook, indent=1)
-            own = [by_id[name] for name in lab.exercises]
-            feedback[f"{lab.name}.html"] = pages.feedback(entry, handin, own, written)
-        for stem, name in handin.pages.items():
-            page = feedback[f"{name}.html"] if name else pages.not_graded(stem, handin)
-            feedback.setdefault(f"{stem}.html", page)
+        pages = feedback.pages(submission, handin, record, by_id)
         self._book.db.commit()
         self._book.db.expunge_all()
         records.save(self._course, record)
         # `nbgrader release_feedback` stops at a folder that lacks either stamp.
         stamps = {TIMESTAMP: "", SECRET: record.secret} | handin.stamps
         self._write("autograded", handin, autograded | handin.stamps, ("*.ipynb", *stamps))
-        self._write("feedback", handin, feedback | stamps, ("*.html",))
+        self._write("feedback", handin, pages | stamps, ("*.html",))
         return record
 
     def _record(

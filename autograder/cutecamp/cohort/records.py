@@ -9,26 +9,47 @@ from pathlib import Path
 
 from cutecamp.cohort.course import Course
 from cutecamp.cohort.handins.handin import Handin, Notice
-from cutecamp.cohort.verdicts import Verdicts
-from cutecamp.core import catalog
-from cutecamp.core.answer import Answer, Source
-from cutecamp.core.results import Result
 from cutecamp.errors import InputError
 from cutecamp.storage import files
 
 FORMAT_VERSION = 1
 
 
+@dataclass(frozen=True)
+class Mark:
+    """One grade, as the pages show it."""
+
+    lab: str
+    id: str
+    state: str
+    """A key of `report.STATES`."""
+    score: float
+    most: float
+    is_exercise: bool = False
+    by_hand: bool = False
+    unmeasured: int = 0
+    needs_gpu: int = 0
+    """The part of `unmeasured` that waits for one."""
+    why: str = ""
+    """The gist of its failure."""
+    ratio: float | None = None
+    gpu: str | None = None
+    shape: str = ""
+    """See `likeness.shape`."""
+
+
 @dataclass
 class Record:
     student: str
     assignment: str
-    answers: dict[str, Answer] = field(default_factory=dict)
+    marks: list[Mark] = field(default_factory=list)
+    penalty: float = 0.0
+    seconds_late: float = 0.0
     files: dict[str, str] = field(default_factory=dict)
     notices: list[Notice] = field(default_factory=list)
     times: dict[str, datetime.datetime] = field(default_factory=dict)
     other_pages: list[tuple[str, str, str]] = field(default_factory=list)
-    """These five are as in `Handin`."""
+    """These four are as in `Handin`."""
     shown: dict[str, str] = field(default_factory=dict)
     """A digest of each answer and reply that formgrader shows, by `LAB/ID`."""
     marked: dict[str, tuple[str, float, bool]] = field(default_factory=dict)
@@ -36,8 +57,23 @@ class Record:
     secret: str = field(default_factory=lambda: secrets.token_hex(32))
     """Stands in for the exchange's, in work that was put in `submitted/` by hand."""
 
+    @property
+    def total(self) -> float:
+        return max(sum(mark.score for mark in self.marks) - self.penalty, 0.0)
+
+    @property
+    def most(self) -> float:
+        return sum(mark.most for mark in self.marks)
+
+    @property
+    def unmeasured(self) -> int:
+        return sum(mark.unmeasured for mark in self.marks)
+
+    @property
+    def to_review(self) -> float:
+        return sum(mark.most for mark in self.marks if mark.state == "to_review")
+
     def update(self, handin: Handin) -> None:
-        self.answers = {k: Answer(a.sources, a.note) for k, a in handin.answers.items()}
         self.files, self.notices = handin.files, list(handin.notices)
         self.times, self.other_pages = handin.times, handin.other_pages
 
@@ -46,10 +82,7 @@ def load(course: Course, student: str, assignment: str) -> Record | None:
     """None if there is none, or none that can be read: grading makes it again."""
     with suppress(files.Damaged, KeyError, TypeError, ValueError, AttributeError):
         if data := files.read_json(_path(course, student, assignment), FORMAT_VERSION, "handin"):
-            data["answers"] = {
-                name: Answer(tuple(Source(**source) for source in saved["sources"]), saved["note"])
-                for name, saved in data["answers"].items()
-            }
+            data["marks"] = [Mark(**mark) for mark in data["marks"]]
             data["notices"] = [Notice(*notice) for notice in data["notices"]]
             data["times"] = {
                 k: datetime.datetime.fromisoformat(v) for k, v in data["times"].items()
@@ -65,14 +98,13 @@ def save(course: Course, record: Record) -> None:
     )
 
 
-def graded(course: Course) -> Iterator[tuple[Record, list[Result]]]:
-    """Every hand-in with its results, by student, one at a time. Reads no notebook."""
+def graded(course: Course) -> Iterator[Record]:
+    """By student, one at a time."""
     days = course.assignments
     for path in sorted((course.state / "handins").glob("*/*.json")):
         with suppress(InputError):  # From a later release, which grading has reported.
             if path.stem in days and (record := load(course, path.parent.name, path.stem)):
-                answers = {k: a for k, a in record.answers.items() if k in catalog.exercises()}
-                yield record, Verdicts(course, record.student, path.stem, answers).results()
+                yield record
 
 
 def _path(course: Course, student: str, assignment: str) -> Path:

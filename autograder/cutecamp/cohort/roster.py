@@ -1,11 +1,11 @@
 """Reading a roster, however the spreadsheet that made it chose to save it."""
 
-import codecs
 import csv
 import io
+import json
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from cutecamp.errors import InputError
@@ -17,6 +17,7 @@ _HEADERS = {
     "id": (
         *("studentid", "username", "sisloginid", "userid", "idnumber"),
         *("id", "login", "user", "学号"),
+        *("sid", "orgdefinedid", "sisuserid", "email", "emailaddress"),
     ),
     "first_name": ("firstname", "givenname", "first"),
     "last_name": (
@@ -24,8 +25,16 @@ _HEADERS = {
         *("name", "fullname", "studentname", "student", "姓名"),
     ),
     "email": ("email", "emailaddress", "mail", "邮箱"),
+    "lms_user_id": ("lmsuserid", "identifier"),
 }
 """Lower case, letters only, the preferred first. A whole name is kept as the last name."""
+
+
+_STAFF = re.compile(
+    r"instructor|ta|reader|teaching assistant|(non-editing )?teacher", re.IGNORECASE
+)
+_CANVAS_NOTE = re.compile(r"Muted|Manual Posting.*|", re.IGNORECASE)
+Rows = list[tuple[int, list[str]]]
 
 
 @dataclass(frozen=True)
@@ -34,18 +43,37 @@ class Student:
     first_name: str | None = None
     last_name: str | None = None
     email: str | None = None
+    lms_user_id: str | None = field(default=None, compare=False)
+    """Canvas's or Moodle's number, which the names in its downloads hold."""
 
 
-def read(path: Path) -> list[Student]:
+@dataclass(frozen=True)
+class Roster:
+    students: list[Student]
+    id_column: str
+    ignored: list[str]
+    """The titles of the columns that were not read."""
+    others: list[int]
+    """The rows of staff, and of Canvas's test student."""
+
+
+def read(path: Path, encoding: str | None = None) -> Roster:
     """Raises `InputError`, with every row that is at fault."""
-    columns, rows = _table(path, _text(path))
+    header, rows = _table(path, _text(path, encoding))
+    titles = _titles(header)
+    rows = [(n, row + [""] * (len(header) - len(row))) for n, row in rows if not _is_note(row)]
+    others = [n for n, row in rows if _is_no_learner(dict(zip(titles, row, strict=False)))]
+    rows = [(n, row) for n, row in rows if n not in others]
+    columns = _columns(header, [row for _, row in rows])
     students, faults = [], []
     seen: dict[str, int] = {}
     for number, row in rows:
-        fields = {name: row[i] if i < len(row) else "" for name, i in columns.items()}
+        fields = {name: row[i] for name, i in columns.items()}
         name = fields.pop("id")
-        if not name and "Points Possible" in row:  # Canvas has this under its header.
-            continue
+        if "endoflineindicator" in titles:  # Brightspace puts a `#` before each id.
+            name = name.removeprefix("#")
+        if "lms_user_id" in fields:  # Moodle has a word before the number.
+            fields["lms_user_id"] = re.sub(r"\D", "", fields["lms_user_id"])
         if any(re.search(r"[\r\n]", value) for value in fields.values()):
             faults.append(f"row {number}: a quotation mark is not closed, and takes in other rows")
         elif not SAFE_ID.fullmatch(name):
@@ -56,10 +84,22 @@ def read(path: Path) -> list[Student]:
         students.append(Student(name, **{key: value or None for key, value in fields.items()}))
     if faults or not students:
         raise InputError("\n  ".join([f"{path}:", *(faults or ["it lists no students"])]))
-    return students
+    used = {*columns.values(), *(i for i, title in enumerate(titles) if title == "role")}
+    ignored = [title for i, title in enumerate(header) if title and i not in used]
+    return Roster(students, header[columns["id"]], ignored, others)
 
 
-def _text(path: Path) -> str:
+def _is_note(row: list[str]) -> bool:
+    """Canvas has these rows under its header."""
+    return row[0] == "Points Possible" or all(map(_CANVAS_NOTE.fullmatch, row))
+
+
+def _is_no_learner(row: dict[str, str]) -> bool:
+    is_test = row.get("student") in ("Student, Test", "Test Student") and not row.get("sisuserid")
+    return is_test or bool(_STAFF.fullmatch(row.get("role", "")))
+
+
+def _text(path: Path, encoding: str | None) -> str:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -67,26 +107,19 @@ def _text(path: Path) -> str:
         raise InputError(f"Can't read {path}: {error.strerror}.") from None
     if len(data) > MAX_BYTES or data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError(f"{path} is not a CSV roster. Save the spreadsheet as CSV.")
-    for encoding in _encodings(data):
-        try:
-            return unicodedata.normalize("NFC", data.decode(encoding))
-        except UnicodeError:
-            continue
-    raise InputError(f"Can't tell how {path} is encoded. Save it as UTF-8.")
+    try:
+        return unicodedata.normalize("NFC", data.decode(encoding or json.detect_encoding(data)))
+    except LookupError:
+        raise InputError(f"--encoding: Python knows no encoding `{encoding}`.") from None
+    except UnicodeError:
+        raise InputError(
+            f"{path} is not in {encoding or 'Unicode'}. Save it as CSV UTF-8, or name its encoding "
+            "with --encoding: cp1252 for Western Europe, cp1251 for Cyrillic, gb18030 for Chinese."
+        ) from None
 
 
-def _encodings(data: bytes) -> list[str]:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return ["utf-16"]
-    if b"\0" in data:
-        return ["utf-16-le" if data[1::2].count(0) > data[::2].count(0) else "utf-16-be"]
-    # Excel's plain CSV. A Chinese name is a run of high bytes; an accent seldom has a neighbour.
-    chinese = re.search(rb"[\x81-\xfe]{4}", data)
-    return ["utf-8-sig", "gb18030" if chinese else "cp1252"]
-
-
-def _table(path: Path, text: str) -> tuple[dict[str, int], list[tuple[int, list[str]]]]:
-    """Where each field is, and the numbered rows under the header that hold anything."""
+def _table(path: Path, text: str) -> tuple[list[str], Rows]:
+    """The header, and the numbered rows under it that hold anything."""
     tables = []
     for delimiter in ",;\t":
         try:
@@ -97,14 +130,14 @@ def _table(path: Path, text: str) -> tuple[dict[str, int], list[tuple[int, list[
         except csv.Error:
             continue
         for number, row in rows[:50]:
-            if "id" in (columns := _columns(row, [cells for _, cells in rows[number:]])):
-                tables.append((columns, [item for item in rows[number:] if any(item[1])]))
+            if "id" in _columns(row, []):
+                tables.append((row, [item for item in rows[number:] if any(item[1])]))
                 break
     if not tables:
         raise InputError(
-            f"{path} has no header row with a column `id`, `student_id` or `username`."
+            f"{path} has no header row with a column `id`, `student_id`, `username` or `email`."
         )
-    return max(tables, key=lambda table: len(table[0]))
+    return max(tables, key=lambda table: len(_columns(table[0], [])))
 
 
 def _value(cell: str) -> str:
@@ -112,13 +145,21 @@ def _value(cell: str) -> str:
     return re.sub(r'^="(\d+)"$', r"\1", cell.strip())
 
 
+def _titles(header: list[str]) -> list[str]:
+    return [re.sub(r"[\W_]", "", cell.casefold()) for cell in header]
+
+
 def _columns(header: list[str], below: list[list[str]]) -> dict[str, int]:
     """Of the columns that could hold a field, the most preferred that is not empty."""
-    titles = [re.sub(r"[\W_]", "", cell.casefold()) for cell in header]
+    titles = _titles(header)
     if "surname" in titles and not set(titles) & set(_HEADERS["first_name"]):
         titles = ["firstname" if title == "name" else title for title in titles]
-    return {
-        field: max(found, key=lambda i: any(row[i] for row in below if i < len(row)))
-        for field, names in _HEADERS.items()
-        if (found := [titles.index(name) for name in names if name in titles])
+    columns = {
+        name: max(found, key=lambda i: any(row[i] for row in below))
+        for name, wanted in _HEADERS.items()
+        if (found := [titles.index(title) for title in wanted if title in titles])
     }
+    is_canvas = titles[:2] == ["student", "id"] or titles[:3] == ["lastname", "firstname", "id"]
+    if is_canvas and {"section", "sisloginid"} & set(titles):
+        columns["lms_user_id"] = titles.index("id")
+    return columns

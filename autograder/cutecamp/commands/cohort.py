@@ -5,6 +5,7 @@ import dataclasses
 import io
 import subprocess
 import sys
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -21,6 +22,9 @@ Folder = Annotated[Path, Argument(metavar="DIR", help="The course folder.")]
 def init(
     folder: Folder,
     roster: Annotated[Path, Option(metavar="CSV", help="With a column `id`; names are optional.")],
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="The roster's, such as cp1252, if not Unicode.")
+    ] = None,
 ) -> None:
     """Make a course folder. Run it again to add or rename students: nothing is overwritten."""
     from cutecamp.cohort import roster as rosters
@@ -29,7 +33,8 @@ def init(
     from cutecamp.cohort.sources import note_copies
     from cutecamp.worker import sandbox
 
-    students = rosters.read(roster)
+    table = rosters.read(roster, encoding)
+    students = table.students
     if problem := sandbox.problem():
         print(f"Warning: {problem}. `cohort grade` will need {sandbox.FLAG}.", file=sys.stderr)
     course = Course.create(folder)
@@ -42,6 +47,11 @@ def init(
             generate(course, assignment)
     count = f"{len(students)} students, such as `{students[0].id}`"
     print(f"{course.root}: {count}; {', '.join(course.assignments)}.")
+    print(f"The ids are from the column `{table.id_column}`.")
+    if table.ignored:
+        print(f"These columns were ignored: {', '.join(table.ignored)}.")
+    if table.others:
+        print(f"These rows are staff or a test student: {', '.join(map(str, table.others))}.")
     print(f"Next: cutecamp cohort release {folder} {course.assignments[0]}")
 
 
@@ -89,8 +99,8 @@ def grade(
     if workers and scheduler:
         raise InputError("Give --workers or --scheduler, not both: a cluster has its own workers.")
     course = Course(folder)
-    if unknown := [day for day in days or () if day not in course.assignments]:
-        raise InputError(f"There is no `{unknown[0]}`. There are: {', '.join(course.assignments)}.")
+    for day in days or ():
+        course.require(day)
     options = Options(days or (), students or (), force, course.settings.sandbox and not no_sandbox)
     with course.writing(), course.gradebook() as book, contextlib.ExitStack() as stack:
         executor: executors.Executor | None = None
@@ -101,8 +111,46 @@ def grade(
     raise typer.Exit(code)
 
 
+@app.command("import")
+def import_download(
+    folder: Folder,
+    assignment: Annotated[str, Argument(metavar="DAY")],
+    archive: Annotated[Path, Argument(metavar="ZIP", help="Canvas's or Moodle's bulk download.")],
+) -> None:
+    """Unpack a download of all submissions into submitted/. Exits with 1 if a file is left out."""
+    from cutecamp.cohort import importing
+    from cutecamp.cohort.course import Course
+    from cutecamp.cohort.roster import Student
+
+    course = Course(folder)
+    course.require(assignment)
+    with course.writing(), course.gradebook() as book:
+        students = [
+            Student(s.id, s.first_name, s.last_name, s.email, s.lms_user_id) for s in book.students
+        ]
+        outcome = importing.unpack(course, assignment, archive, students)
+    print(f"{assignment}: {len(outcome.added)} imported, {len(outcome.unchanged)} there already.")
+    print("A download has no times: a late penalty needs a timestamp.txt in the learner's folder.")
+    if outcome.late:
+        print(f"Canvas marks these as late: {', '.join(outcome.late)}.")
+    for problem in outcome.left:
+        print(f"Warning: not imported: {problem}.", file=sys.stderr)
+    if outcome.left:
+        print(f"Mend the roster and run this again, or put those in submitted/ID/{assignment}/.")
+    raise typer.Exit(int(bool(outcome.left)))
+
+
+class Format(StrEnum):
+    CSV = "csv"
+    CANVAS = "canvas"
+    MOODLE = "moodle"
+
+
 @app.command()
-def export(folder: Folder) -> None:
+def export(
+    folder: Folder,
+    layout: Annotated[Format, Option("--format", help="Ours, or a gradebook's.")] = Format.CSV,
+) -> None:
     """Print the grades as CSV, in UTF-8. Warns if anything is not graded as it is now."""
     from cutecamp.cohort import export, freshness
     from cutecamp.cohort.course import Course
@@ -111,6 +159,10 @@ def export(folder: Folder) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     with course.gradebook() as book:
-        for warning in freshness.refresh(course, book):
-            print(f"Warning: {warning}", file=sys.stderr)
-        export.write(book, course.released, sys.stdout)
+        warnings = freshness.refresh(course, book)
+        if layout == Format.CSV:
+            export.write(book, course.released, sys.stdout)
+        else:
+            warnings += export.write_for(layout, book, course.released, sys.stdout)
+    for warning in warnings:
+        print(f"Warning: {warning}", file=sys.stderr)

@@ -13,6 +13,8 @@ from cutecamp.storage.workspace import notebooks_in
 MAX_NOTEBOOKS = 30
 TIMESTAMP, SECRET = "timestamp.txt", "submission_secret.txt"
 """What nbgrader's exchange adds to a submission, and looks for beside its feedback."""
+MARKED_LATE = ".marked-late"
+"""Left by `cohort import` where Canvas said so."""
 _RENAMED = re.compile(r"\.ipynb(\.json|\.txt)?$", re.IGNORECASE)
 """A browser or a mail program may add an ending."""
 _EXPORTS = (".py", ".html", ".pdf", ".docx", ".odt", ".md", ".txt")
@@ -71,6 +73,11 @@ class Folder:
         except times.Unclear as error:
             del self.stamps[TIMESTAMP]
             self.unclear_time = f"No late penalty applies until {TIMESTAMP} is mended. {error}"
+        if not (self.timestamp or self.unclear_time) and (self.path / MARKED_LATE).exists():
+            self.unclear_time = (
+                f"Canvas marks this as late, but not by how much. No late penalty applies until "
+                f"its time is in {TIMESTAMP}."
+            )
 
     def _holds(self, file: Path) -> bool:
         """A link could point at the solutions, or at another learner's work."""
