@@ -12,12 +12,12 @@ from contextlib import contextmanager
 
 import pytest
 from cohorts import Course, solved
-from notebook.test_jupyterlab import PATIENCE_SECONDS, chromium  # noqa: F401 (a fixture)
 
 ROSTER = 'id,last_name\nann,"<img src=x onerror=alert(1)>"\n'
 LAB, QUESTION = "0.1-the-machine", "0.9-your-measurements"
 TYPED = "It has 96 registers. <img src=x onerror=alert(2)>"
 REPLY = f"{TYPED}\n\n| tile | fits |\n|--|--|\n| 64 | `regs < 128` |"
+PATIENCE_SECONDS = 180
 TOKEN = "for-this-test"
 
 
@@ -44,7 +44,7 @@ def jupyter(folder, home, **environment):
 
 
 @pytest.fixture
-def page(chromium):  # noqa: F811
+def page(chromium):
     from playwright.sync_api import expect, sync_playwright
 
     with sync_playwright() as playwright:

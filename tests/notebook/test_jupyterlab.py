@@ -23,17 +23,7 @@ pytestmark = pytest.mark.slow
 EXERCISE = catalog.exercise("triton-matmul")
 LAB = f"exercises/day0/{EXERCISE.lab}.ipynb"
 PATIENCE_SECONDS = 180
-BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 NOTEBOOK = "window.jupyterapp?.shell.currentWidget"
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    program = next(filter(None, map(shutil.which, BROWSERS)), None)
-    if program is None:
-        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up(f"needs Chromium: none of {', '.join(BROWSERS)} is on the path")
-    return program
 
 
 @pytest.fixture(scope="module")
