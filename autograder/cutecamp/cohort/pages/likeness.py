@@ -7,8 +7,8 @@ from functools import cache
 from cutecamp.core import catalog, content
 from cutecamp.core.answer import Answer, reference_text, without_magics
 
-MIN_NODES = 45
-"""Of syntax beyond the starter's, or about four full lines. Shorter answers agree by themselves."""
+MIN_NODES = 40
+"""Of syntax beyond the starter's, or about three full lines. Shorter answers agree by themselves."""
 _NAME_FIELDS = {ast.Name: "id", ast.arg: "arg", ast.keyword: "arg"}
 _NAME_FIELDS |= {ast.FunctionDef: "name", ast.ClassDef: "name"}
 

@@ -65,6 +65,12 @@ class Outcomes:
         judged = self.states.total() - self.states["not_measured"]
         return (self.states["passed"] + self.states["partly"]) / judged if judged else None
 
+    @property
+    def ease(self) -> tuple[bool, float]:
+        """What nobody has been judged on says least, and so comes last."""
+        is_untried = not any(self.states[state] for state in ("passed", "partly", "failed"))
+        return is_untried, self.rate or 0.0
+
     def add(self, student: str, mark: Mark) -> None:
         self.states[mark.state] += 1
         if mark.state == "failed":
@@ -138,9 +144,7 @@ class Report:
 
     def html(self, folder_of: Callable[[str, str], str]) -> str:
         """`folder_of` gives the way to a student's feedback for a day."""
-        hardest = sorted(
-            self.exercises.items(), key=lambda e: 2 if e[1].rate is None else e[1].rate
-        )
+        hardest = sorted(self.exercises.items(), key=lambda item: item[1].ease)
         values = {"states": STATES, "hardest": hardest, "common": COMMON_FAILURES}
         return render("report.html", title="Cohort report", r=self, folder_of=folder_of, **values)
 
@@ -153,8 +157,9 @@ def html(course: Course, book: Gradebook, problems: Sequence[str]) -> str:
     report.problems += problems
     for record in records.graded(course):
         report.add(record)
+    with_late_work = {day for _, day, *_ in report.late}
     for name, day in report.days.items():
-        day.is_due = not due.get(name) or due[name] <= now
+        day.is_due = not due.get(name) or due[name] <= now or name in with_late_work
     return report.html(lambda s, day: os.path.relpath(course.path("feedback", day, s), course.root))
 
 
