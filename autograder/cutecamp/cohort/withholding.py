@@ -42,6 +42,8 @@ ANSWERED_BY = {
 """For an exercise, the module from which most of its answer can be copied."""
 
 _LIBRARY = "cutecamp_kernels"
+_OPERATORS_DAY = 7
+"""Its lessons are about `linear` and the library's other operators, so it brings them all."""
 _FROM_IMPORT = re.compile(r"from\s+(cutecamp[\w.]*)\s+import\s+(\([^)]*\)|.*)")
 _DOTTED = re.compile(r"\bcutecamp_(?:kernels|tools)(?:\.\w+)+")
 
@@ -72,6 +74,8 @@ def _needed(days: Collection[int], own: Iterable[Path]) -> set[str]:
         paths += content.ROOT.glob(f"course/day{day}/*.ipynb")
         paths += content.ROOT.glob(f"exercises/day{day}/*.ipynb")
         checks += (m for m in _files() if m.startswith(f"cutecamp.exercises.day{day}."))
+    if _OPERATORS_DAY in days:
+        paths.append(_files()[_LIBRARY][1])
     named = (name for path in paths for name in _named_in(path))
     return _reached([*named, *(module for module in checks if not module.endswith("studies"))])
 
