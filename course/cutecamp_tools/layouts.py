@@ -231,7 +231,7 @@ def _unswizzled(layout: Layout | Swizzled) -> Layout:
 
 def _without_numpy(nest: Any) -> Any:
     if isinstance(nest, np.ndarray | np.integer):
-        nest = tuple(nest) if nest.ndim else nest.item()
+        nest = nest.item() if nest.ndim == 0 else tuple(np.asarray(nest))
     return tuple(map(_without_numpy, nest)) if isinstance(nest, tuple) else nest
 
 

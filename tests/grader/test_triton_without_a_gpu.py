@@ -153,7 +153,11 @@ WRONG = [
         append="tuned_kernel.configs.append(config(64, 64, 8, warps=4, stages=3))",
         hint="`BLOCK_K` 16 or more",
     ),
-    Variant("triton-grouped", "sizes with no other", {", other=0)": ")"}, "no `other`"),
+    copy(
+        "an undefined index",
+        "index += tl.load(src_ptr.to(tl.pointer_type(tl.int32)) + index, mask=index < 0)",
+        hint="(?s)no `other`.*index \\+= tl.load",
+    ),
     Variant(
         "triton-linear-gelu",
         "an unmasked load of its own tensor",

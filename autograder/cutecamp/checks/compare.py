@@ -55,7 +55,7 @@ class Mismatch(Failure):
     ) -> None:
         super().__init__(message, picture)
         self.conclusive = conclusive
-        self.wrong = None if states is None else states > 0
+        self.wrong: Any = None if states is None else states > 0
         self.close = states is not None and states.max() == State.SLIGHTLY_OFF
 
 

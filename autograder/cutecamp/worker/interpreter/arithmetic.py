@@ -78,7 +78,7 @@ def widen_reductions() -> None:
     ReduceScanOpInterface.apply = widened
 
 
-class Arithmetic(InterpreterBuilder):  # type: ignore[misc]
+class Arithmetic(InterpreterBuilder):
     unary_op = _in_fp32(InterpreterBuilder.unary_op)
     ternary_op = _in_fp32(InterpreterBuilder.ternary_op)
     create_fma = _in_fp32(InterpreterBuilder.create_fma)

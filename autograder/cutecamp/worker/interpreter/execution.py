@@ -144,7 +144,7 @@ def _patched(value: Any) -> Any:
     return getattr(sys.modules.get(value.__module__), value.__name__, value)
 
 
-class _Rewriter(interpreter.ASTTransformer):  # type: ignore[misc]
+class _Rewriter(interpreter.ASTTransformer):
     def visit_Assign(self, node: ast.Assign) -> Any:
         return super().visit_Assign(self.generic_visit(node))
 
