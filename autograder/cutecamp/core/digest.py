@@ -185,6 +185,8 @@ def _spelling(module: Module, definition: ast.AST) -> _Spelling:
             return ascii(node)
         if isinstance(node, ast.AnnAssign) and node.value:
             node = ast.Assign([node.target], node.value)
+        if isinstance(node, ast.JoinedStr):  # Some versions of Python add empty pieces.
+            node = ast.JoinedStr([x for x in node.values if getattr(x, "value", None) != ""])
         if parts := symbols.chain(node):
             return ".".join(parts) if parts[0] in local else refer(parts)
         inner = local | symbols.local_names(node) if isinstance(node, symbols.Function) else local
