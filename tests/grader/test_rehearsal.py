@@ -13,7 +13,6 @@ from causes import CAUSES, cause
 from rehearsing import CONTRACTS, rehearsed
 from variants import Variant
 
-from cutecamp.checks.kernel import KernelCheck
 from cutecamp.core import catalog, wording
 from cutecamp.core.answer import reference_answer
 from cutecamp.core.attempt import Attempt
@@ -60,7 +59,7 @@ def build(variant, **settings):
 def test_every_cute_kernel_that_needs_a_gpu_is_judged_without_one():
     for exercise in catalog.exercises().values():
         correct = exercise.checks[0]
-        if exercise.language == "cute" and isinstance(correct, KernelCheck):
+        if exercise.language == "cute" and correct.needs != "cpu":
             assert exercise.checks[1].contract or exercise.checks[1].on_host, exercise.id
 
 

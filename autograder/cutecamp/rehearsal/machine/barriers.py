@@ -285,9 +285,11 @@ class Barrier:
         return current
 
     def wait(self, rounds: dict[Warp, _Round]) -> None:
-        now.team.wait(self, lambda: all(map(self.is_over, rounds.values())))
-        if len(now.team.warps) < len(now.team.block.warps) and self._rounds[-2].threads is None:
-            now.team.let_others_go()
+        team = now.team
+        if not all(map(self.is_over, rounds.values())):
+            team.wait(self, lambda: all(map(self.is_over, rounds.values())))
+        elif len(team.warps) < len(team.block.warps) and self._rounds[-2].threads is None:
+            team.let_others_go()
         for warp, joined in rounds.items():
             warp.learn(joined.clock)
 

@@ -10,6 +10,7 @@ import cutlass
 import cutlass.cute as cute
 import numpy as np
 from cutlass._mlir import ir
+from cutlass.cutlass_dsl import CuTeDSL
 
 from cutecamp.rehearsal.findings import NotFollowed
 from cutecamp.rehearsal.machine.memory import Global
@@ -40,8 +41,14 @@ def _scratch() -> tuple[Any, Any]:
 def _tracing() -> Iterator[None]:
     """Only here can the DSL build anything, so no call to it can pass unnoticed elsewhere."""
     context, module = _scratch()
-    with context, ir.Location.unknown(), ir.InsertionPoint(module.body):
-        yield
+    settings = CuTeDSL._get_dsl().envar
+    # The DSL refuses Hopper's atoms unless that is its target, whatever card this machine has.
+    target, settings.arch = settings.arch, "sm_90a"
+    try:
+        with context, ir.Location.unknown(), ir.InsertionPoint(module.body):
+            yield
+    finally:
+        settings.arch = target
 
 
 def ask(function: Callable[..., Any], *arguments: Any, **named: Any) -> Any:
