@@ -35,7 +35,7 @@ def use_kernels(model: Any) -> Any:
         if "forward" in vars(module):
             continue  # Ours already, or another library's, such as one that moves weights about.
         if type(module) is nn.Linear:
-            module.forward = partial(_project, module)
+            module.forward = partial(_project, module)  # type: ignore[method-assign]
         elif type(module).__name__ in ("LlamaRMSNorm", "Qwen2RMSNorm"):
             module.forward = partial(_normalize, module)
         elif (
@@ -100,7 +100,7 @@ def _describe_mask(**arguments: Any) -> torch.Tensor | None:
     """
     if (stock := sdpa_mask(**arguments)) is None:
         return None
-    seen = stock[:, 0]  # (batch, queries, keys)
+    seen: torch.Tensor = stock[:, 0]  # (batch, queries, keys)
     _, queries, keys = seen.shape
     real, query = seen[:, -1:], torch.arange(queries, device=seen.device)[:, None]
     lengths, rank = real.sum(-1, keepdim=True), real.cumsum(-1) - 1

@@ -104,7 +104,7 @@ def cluster_wait() -> None:
 
 def fence_proxy(kind: str, *, space: str | None = None, use_intrinsic: bool | None = None) -> None:
     """Orders this role's earlier reads and writes before later ones by TMA or WGMMA."""
-    spaces = {"async": [None], "async.shared": ["cta", "cluster"]}
+    spaces: dict[str, list[str | None]] = {"async": [None], "async.shared": ["cta", "cluster"]}
     if kind not in spaces or (current().as_a_kernel and space not in spaces[kind]):
         raise ValueError(
             'The fence for shared memory is `fence_proxy("async.shared", space="cta")`.'

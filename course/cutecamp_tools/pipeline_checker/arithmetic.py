@@ -56,10 +56,10 @@ class RunTime(int):
     __lshift__, __rlshift__ = _both_ways(operator.lshift)
     __rshift__, __rrshift__ = _both_ways(operator.rshift)
 
-    def __neg__(self) -> int:
+    def __neg__(self) -> Any:
         return 0 - self
 
-    def __invert__(self) -> int:
+    def __invert__(self) -> Any:
         return -1 - self
 
     def __divmod__(self, divisor: int) -> tuple[int, int]:

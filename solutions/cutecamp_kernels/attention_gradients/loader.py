@@ -54,13 +54,16 @@ class Loader:
     def allocate(self, smem: SmemAllocator) -> Storage:
         """Every thread must call this, before the roles part: it ends in a block-wide barrier."""
         config = self.config
-        buffers = [operand.allocate(smem) for operand in (self.k, self.v, self.q, self.do)]
+        sK, sV, sQ, sdO = (operand.allocate(smem) for operand in (self.k, self.v, self.q, self.do))
         sRows = smem.allocate_tensor(
             Float32, cute.make_layout((config.queries, 2, config.stages)), byte_alignment=16
         )
         once, ring = (RingConfig(KEYS, cluster_m=1, stages=n) for n in (1, config.stages))
         return Storage(
-            *buffers,
+            sK,
+            sV,
+            sQ,
+            sdO,
             sRows,
             TmaPipeline.create(once, 2 * self.k.stage_bytes(), smem),
             TmaPipeline.create(ring, 2 * self.q.stage_bytes() + self._row_bytes, smem),
@@ -89,7 +92,7 @@ class Loader:
 
     @property
     def _row_bytes(self) -> int:
-        return 2 * self.config.queries * 4
+        return 2 * int(self.config.queries) * 4
 
 
 def _load(

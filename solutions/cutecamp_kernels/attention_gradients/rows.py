@@ -1,6 +1,7 @@
 """The small kernels before and after the main one. Each thread block takes one step's queries."""
 
 import math
+from typing import Any
 
 import cutlass
 import cutlass.cute as cute
@@ -94,7 +95,7 @@ def _finish_kernel(mSums: cute.Tensor, mdQ: cute.Tensor, config: Constexpr[Backw
                 cute.autovec_copy(rounded, _vector(mdQ[batch, head, query, None], column))
 
 
-def _launch(kernel: object, mSums: cute.Tensor, stream: CUstream) -> None:
+def _launch(kernel: Any, mSums: cute.Tensor, stream: CUstream) -> None:
     batch, heads, blocks, _ = mSums.shape
     kernel.launch(grid=(batch * heads * blocks, 1, 1), block=(_THREADS, 1, 1), stream=stream)
 

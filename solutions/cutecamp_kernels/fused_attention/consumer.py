@@ -1,6 +1,7 @@
 """A consumer warpgroup's tools: its two products, its mask and its turns at the tensor cores."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import cutlass
 import cutlass.cute as cute
@@ -111,11 +112,11 @@ class Consumer:
     def keep(self, state: softmax.OnlineSoftmax) -> None:
         """Store each row's log-sum-exp, for the backward pass or for merging splits."""
         if cutlass.const_expr(self.mLogSums is not None):
-            values = state.log_sums()
+            values, mLogSums = state.log_sums(), cast(cute.Tensor, self.mLogSums)
             for i in cutlass.range_constexpr(softmax.ROWS):
                 row = self.row + 8 * i
-                if (cute.arch.lane_idx() % 4 == 0) & (row < self.mLogSums.shape[0]):
-                    self.mLogSums[row] = values[i]
+                if (cute.arch.lane_idx() % 4 == 0) & (row < mLogSums.shape[0]):
+                    mLogSums[row] = values[i]
 
 
 def round_pairs(acc: cute.Tensor, operand: cute.Tensor) -> None:

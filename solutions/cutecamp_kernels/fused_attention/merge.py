@@ -1,5 +1,7 @@
 """Putting together the outputs of splits of the keys, each weighted by its share of the softmax."""
 
+from typing import cast
+
 import cutlass
 import cutlass.cute as cute
 from cuda.bindings.driver import CUstream
@@ -42,6 +44,6 @@ def _merge_kernel(
             largest, total = new, total * shrink + weight
         # The total is at least 1, unless the query saw no key.
         mO[batch, head, query, column] = (out / cute.arch.fmax(total, 1.0)).to(mO.element_type)
-        if cutlass.const_expr(mLogSums is not None):  # noqa: SIM102 (one test is static)
-            if column == 0:
-                mLogSums[batch, head, query] = largest + cute.math.log(total, fastmath=True)
+        if cutlass.const_expr(mLogSums is not None):  # Every thread has the same value.
+            log_sum = largest + cute.math.log(total, fastmath=True)
+            cast(cute.Tensor, mLogSums)[batch, head, query] = log_sum

@@ -81,7 +81,7 @@ class OnlineSoftmax:
     def scale(self) -> float:
         """exp(x / √head size) is exp2(x · scale), and exp2 is one instruction."""
         if self.config.scale is not None:
-            return math.log2(math.e) * self.config.scale
+            return math.log2(math.e) * float(self.config.scale)
         return math.log2(math.e) / math.sqrt(self.config.head_size)
 
     @cute.jit

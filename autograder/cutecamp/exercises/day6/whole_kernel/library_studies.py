@@ -37,12 +37,14 @@ def compare() -> dict[str, Any]:
     }
     workspace = max(map(_extra_bytes, calls.values()))
     calls["torch.nn.functional.linear"] = partial(torch.nn.functional.linear, *calls["linear"].args)
-    short = _random(*[(1, 2, 128, 128)] * 3)
+    [short] = _random((1, 2, 128, 128))
     timed: dict[str, Callable[[], Any]] = {
         **calls,
         **operator_studies.host_calls(),
-        "attention": partial(attention, *short),
-        "PyTorch's attention": partial(torch.nn.functional.scaled_dot_product_attention, *short),
+        "attention": partial(attention, short, short, short),
+        "PyTorch's attention": partial(
+            torch.nn.functional.scaled_dot_product_attention, short, short, short
+        ),
     }
     return {
         "races": [*races, *operator_studies.races()],
