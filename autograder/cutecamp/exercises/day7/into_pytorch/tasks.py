@@ -292,4 +292,4 @@ def compilations() -> int:
     """How many kernels `evt.gemm` has compiled."""
     from cutecamp_kernels.evt import frontend
 
-    return frontend._compiled.cache_info().currsize
+    return int(frontend._compiled.cache_info().currsize)  # type: ignore[attr-defined]
