@@ -16,6 +16,8 @@ from cohorts import SANDBOX_FLAGS, Course, solved
 
 from cutecamp.core import content
 
+pytestmark = pytest.mark.slow
+
 LAB, QUESTION = "0.1-the-machine", "0.9-your-measurements"
 ROOFLINE, BOTH = {"roofline": solved("roofline")}, {n: solved(n) for n in ("roofline", "occupancy")}
 WRONG = {"roofline": "def matmul_cost(*_): ...\ndef time_floor(*_): ..."}

@@ -16,6 +16,8 @@ from cutecamp.core import catalog, content
 from cutecamp.core.results import Verdict
 from cutecamp.notebook import marking
 
+pytestmark = pytest.mark.slow
+
 LAB, QUESTION, REPLY = "0.1-the-machine", "0.9-your-measurements", "day0-measurements"
 ROOFLINE = {"roofline": solved("roofline")}
 

@@ -8,6 +8,8 @@ from cohorts import Course, solved
 
 from cutecamp.gpu.machine import this_machine
 
+pytestmark = pytest.mark.slow
+
 TILE, MATMUL = "program-to-tile", "triton-matmul"
 BOTH = {TILE: solved(TILE), MATMUL: solved(MATMUL)}
 ON_GPU = this_machine().gpu is not None

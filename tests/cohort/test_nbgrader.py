@@ -11,6 +11,8 @@ from nbgrader.api import Gradebook
 from cutecamp.core import catalog, content
 from cutecamp.gpu.machine import this_machine
 
+pytestmark = pytest.mark.slow
+
 MATMUL = "0.2-a-matmul-in-triton"
 
 

@@ -8,7 +8,7 @@ from cutecamp.core import catalog, content
 from cutecamp.core.answer import Answer, reference_text, without_magics
 
 MIN_NODES = 40
-"""Of syntax beyond the starter's, or about three full lines. Shorter answers agree by themselves."""
+"""Of syntax beyond the starter's, or about three full lines. Shorter answers agree anyway."""
 _NAME_FIELDS = {ast.Name: "id", ast.arg: "arg", ast.keyword: "arg"}
 _NAME_FIELDS |= {ast.FunctionDef: "name", ast.ClassDef: "name"}
 
