@@ -36,7 +36,8 @@ def release(course: Course, assignment: str) -> str:
     """Add a day to the handout. Returns what to tell the instructor."""
     course.require(assignment)
     with course.writing():
-        released, news = sorted({assignment, *course.released}), []
+        released = sorted({assignment, *course.released})
+        news: list[str] = []
         for name in released:
             news += sources.renew(course, name)
             generating.generate(course, name)

@@ -46,7 +46,7 @@ class Publisher:
         submission = self._book.update_or_create_submission(
             handin.assignment, handin.student, timestamp=handin.timestamp
         )
-        shown = {}
+        shown: dict[str, str] = {}
         for entry in submission.notebooks:
             shown |= self._record(entry, handin, by_id, record)
         record.shown = shown

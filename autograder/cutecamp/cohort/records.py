@@ -87,7 +87,8 @@ def load(course: Course, student: str, assignment: str) -> Record | None:
             data["times"] = {
                 k: datetime.datetime.fromisoformat(v) for k, v in data["times"].items()
             }
-            return Record(**data | {"student": student, "assignment": assignment})
+            data.update(student=student, assignment=assignment)
+            return Record(**data)
     return None
 
 

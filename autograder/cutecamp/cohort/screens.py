@@ -173,10 +173,11 @@ def _replace_start(converter_class: Any, ours: Callable[[Any, Course], None]) ->
     theirs = converter_class.start
 
     def start(converter: Any) -> None:
-        if not is_course(root := Path(converter.coursedir.root)):
-            return theirs(converter)
-        with _told(converter, NbGraderException):
-            return ours(converter, Course(root))
+        if is_course(root := Path(converter.coursedir.root)):
+            with _told(converter, NbGraderException):
+                ours(converter, Course(root))
+        else:
+            theirs(converter)
 
     converter_class.start = start
 

@@ -76,7 +76,8 @@ def html(markdown: str) -> str:
 
 def inert(markdown: str) -> str:
     """A text cell that formgrader, which runs any HTML in one, shows as `html` does."""
-    safe = html(markdown)
+    # Without Bootstrap's class, formgrader's style runs a table's columns together.
+    safe = html(markdown).replace("<table>", '<table class="table table-bordered">')
     if len(PICTURE.sub("", markdown)) <= MAX_MARKDOWN:
         with suppress(Exception):
             if safe == _render(markdown, escape=False):

@@ -154,7 +154,7 @@ def _bwrap() -> str | None:
 
 
 def _readable() -> set[Path]:
-    prefixes = [sys.prefix, sys.base_prefix, Path(sys.executable).resolve().parents[1]]
+    prefixes = [sys.prefix, sys.base_prefix, str(Path(sys.executable).resolve().parents[1])]
     system = {Path(p, part) for p in ("/usr", "/usr/local", *prefixes) for part in _OF_A_PREFIX}
     system |= {*map(Path, _SYSTEM), *Path("/usr/local").glob("cuda*")}
     searched = [

@@ -17,8 +17,8 @@ MARKED_LATE = ".marked-late"
 """Left by `cohort import` where Canvas said so."""
 _RENAMED = re.compile(r"\.ipynb(\.json|\.txt)?$", re.IGNORECASE)
 """A browser or a mail program may add an ending."""
-_EXPORTS = (".py", ".html", ".pdf", ".docx", ".odt", ".md", ".txt")
-_EXPORTS += (".zip", ".gz", ".tgz", ".tar", ".rar", ".7z")
+_EXPORTS = {".py", ".html", ".pdf", ".docx", ".odt", ".md", ".txt"}
+_EXPORTS |= {".zip", ".gz", ".tgz", ".tar", ".rar", ".7z"}
 """What a learner may hand in by mistake for a notebook."""
 
 

@@ -37,6 +37,7 @@ def _one_meaning(text: str) -> datetime.datetime:
         raise Unclear("after `UTC` or `GMT`, programs disagree on what the offset's sign means")
     named, rest = _ZONE.search(text), _ZONE.sub("", text)
     year_first = bool(re.match(r"\d{4}", rest))
+    time: datetime.datetime
     time, other = (
         parser.parse(rest, default=default, dayfirst=day_first, tzinfos=_zone)
         for default, day_first in zip(_ELSEWHEN, (False, not year_first), strict=True)

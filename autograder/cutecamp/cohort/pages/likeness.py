@@ -33,7 +33,7 @@ def _size_of(starter: str) -> int:
 
 def _shape(text: str) -> tuple[str, int]:
     try:
-        tree = _Bare().visit(ast.parse(text))
+        tree = _Bare().generic_visit(ast.parse(text))
         named = [(n, field) for n in ast.walk(tree) if (field := _NAME_FIELDS.get(type(n)))]
         own = {getattr(node, field) for node, field in named if _binds(node)}
         numbers: dict[str, int] = {}

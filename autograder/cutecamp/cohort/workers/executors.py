@@ -109,7 +109,7 @@ class _Process:
         self._pool: futures.ProcessPoolExecutor | None = None
 
     def run(self, job: Job) -> Outcome:
-        context, uuid = multiprocessing.get_context("spawn"), self.gpu and self.gpu.uuid
+        context, uuid = multiprocessing.get_context("spawn"), self.gpu.uuid if self.gpu else None
         self._pool = self._pool or futures.ProcessPoolExecutor(1, context, _begin, (uuid,))
         try:
             return self._pool.submit(jobs.run, job).result()
