@@ -18,7 +18,8 @@ def cause_of(got: Formula, want: Formula, name: str, expected: Cells) -> Cause:
     text, nodes = _junk(got) or _difference(got, want)
     if belongs := _rightful_place(got, name, expected):
         store = LEDGER.find(got.cell)[0]
-        text += f"{belongs} Either it is read from the wrong place, or {store.place} misplaces it."
+        by = f" at {store.place}" if store.place.lines else ""
+        text += f"{belongs} Either it is read from the wrong place, or stored in the wrong one{by}."
         nodes.insert(1, store)
     return text, nodes
 

@@ -4,11 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cutecamp.rehearsal.causes import cause_of
-from cutecamp.rehearsal.findings import Line, Slip, places
+from cutecamp.rehearsal.findings import Line, Place, Slip, places
 from cutecamp.rehearsal.formulas import Formula, same_function
 from cutecamp.rehearsal.machine.memory import Global
 from cutecamp.rehearsal.machine.threads import Grid, now
-from cutecamp.rehearsal.terms import LEDGER, Cells, hashes
+from cutecamp.rehearsal.terms import Cells, hashes
 from cutecamp.rehearsal.wording import counted, element, listed
 
 RIGHT, WRONG, UNWRITTEN = range(3)
@@ -78,13 +78,14 @@ def _unwritten(memory: Global, states: NDArray[np.uint8], grids: list[Grid]) -> 
             f"{places(memory.writers)} reaches there. Is each count of blocks or tiles rounded "
             "up, and in its own mode? Does each index and test let every element through?"
         )
-    written = memory.cells[memory.addresses][states != UNWRITTEN]
-    cuts = LEDGER.find(int(written[0]))[0].cuts if written.size else ()
-    blamed = [grid.place for grid in grids]
-    if untaken := [place for place, taken in now.branches.items() if not taken]:
-        text += f" No thread ever passes the test at {places(untaken[:3])}."
-        blamed[:0] = untaken[:3]
-    return WrongOutput(f"{text} Here {listed(launches)}.", *blamed, *memory.writers, related=cuts)
+    remark, tests = _untaken()
+    blamed = [*tests, *(grid.place for grid in grids), *memory.writers]
+    return WrongOutput(f"{text} Here {listed(launches)}.{remark}", *blamed)
+
+
+def _untaken() -> tuple[str, list[Place]]:
+    tests = [place for place, taken in now.branches.items() if not taken][:3]
+    return f" No thread ever enters the branch or loop at {places(tests)}." if tests else "", tests
 
 
 def _wrong(
@@ -100,4 +101,5 @@ def _wrong(
     cause, nodes = cause_of(got, want, memory.name, expected)
     blamed = [node.place for node in nodes if node.place.lines]
     related: list[Line] = [line for node in nodes for line in node.cuts]
-    return WrongOutput(f"{facts}\n{cause}", *blamed, related=related)
+    remark, tests = _untaken() if cause.startswith(("It lacks", "It is zero")) else ("", [])
+    return WrongOutput(f"{facts}\n{cause}{remark}", *tests, *blamed, related=related)

@@ -8,7 +8,7 @@ from cutecamp.rehearsal.findings import ANSWER, Line, Slip
 from cutecamp.rehearsal.reading.source import Sources, text_of, tree_of
 from cutecamp.rehearsal.wording import listed
 
-_QUOTED, _NAMED, _WIDTH = 5, 8, 110
+_QUOTED, _NAMED, _WIDTH = 6, 12, 110
 _FAR = 4.5
 
 
@@ -23,7 +23,7 @@ def lines_behind(slip: Slip, sources: Sources) -> list[str]:
         distances[line] = min(distances.get(line, _FAR), 0.5 + min(rank, 6) / 4)
     own = [line for line in _nearest_first(distances, sources) if not line.given]
     quoted = own[:_QUOTED] or direct[:3]
-    text = [f"  line {x.number} of {x.label}: {_statement_text(x)}" for x in quoted]
+    text = [row for rank, line in enumerate(quoted) for row in _quoted(line, in_full=rank < 2)]
     rest = sorted(line.number for line in own[_QUOTED:][:_NAMED] if line.label == ANSWER)
     if rest:
         text.append(f"  These also depend on line{'s' * (len(rest) > 1)} {listed(rest)}.")
@@ -47,11 +47,16 @@ def _own_or_last(lines: tuple[Line, ...]) -> tuple[Line, ...]:
     return (tuple(line for line in lines if not line.given) or lines)[-1:]
 
 
-def _statement_text(line: Line) -> str:
-    statement, text = _enclosing(line)[-1], text_of(line.path)[line.number - 1]
-    if not hasattr(statement, "body") and statement.end_lineno != line.number:
-        text = ast.unparse(statement)
-    return text if len(text) <= _WIDTH else text[: _WIDTH - 1] + "…"
+def _quoted(line: Line, in_full: bool) -> list[str]:
+    statement, source = _enclosing(line)[-1], text_of(line.path)
+    last = line.number if hasattr(statement, "body") else statement.end_lineno or line.number
+    texts = source[line.number - 1 : last]
+    if len(texts) > (_QUOTED + 2 if in_full else 1):
+        texts = [ast.unparse(statement)]
+    return [
+        f"  line {number} of {line.label}: {text[:_WIDTH]}{'…' * (len(text) > _WIDTH)}"
+        for number, text in enumerate(texts, line.number)
+    ]
 
 
 def _enclosing(line: Line) -> list[ast.stmt]:
@@ -87,9 +92,11 @@ def _feeders(line: Line) -> Iterator[tuple[float, int]]:
     functions = [node for node in around if isinstance(node, ast.FunctionDef)]
     for node in around[len(around) - around[::-1].index(functions[-1]) :] if functions else ():
         if isinstance(node, ast.If | ast.For | ast.While):
-            yield 0.6 if isinstance(node, ast.If) else 1.2, node.lineno
+            yield 0.5 if isinstance(node, ast.If) else 0.7, node.lineno
     for node in _setters(functions[-1], around, statement, used) if functions else ():
-        yield 2.0 if "make_rmem_tensor" in ast.unparse(node).split("\n")[0] else 0.8, node.lineno
+        yield _distance_to(node), node.lineno
+    if functions and used & {parameter.arg for parameter in functions[-1].args.args}:
+        yield from ((1.5, number) for number in _calls_of(functions[-1].name, line))
     for node in module.body:
         if isinstance(node, ast.Assign) and _changes(node) & used:
             yield 1.2, node.lineno
@@ -100,9 +107,22 @@ def _feeders(line: Line) -> Iterator[tuple[float, int]]:
     # A field of its own class has the value that the class was made with.
     for owner in (node for node in around if isinstance(node, ast.ClassDef)):
         fields = [ast.unparse(x.target) for x in owner.body if isinstance(x, ast.AnnAssign)]
-        for call in (node for node in ast.walk(module) if isinstance(node, ast.Call)):
-            if ast.unparse(call.func) == owner.name and attributes & set(fields):
-                yield 0.8, _enclosing(line._replace(number=call.lineno))[-1].lineno
+        if attributes & set(fields):
+            yield from ((0.8, number) for number in _calls_of(owner.name, line))
+
+
+def _distance_to(setter: ast.stmt) -> float:
+    """Slips gather where there is arithmetic, and are rare where registers are made."""
+    head = _head(setter)
+    if any(isinstance(node, ast.Attribute) and "rmem" in node.attr for node in head):
+        return 2.0
+    return 0.4 if any(isinstance(node, ast.BinOp | ast.Compare) for node in head) else 0.8
+
+
+def _calls_of(name: str, line: Line) -> Iterator[int]:
+    for node in ast.walk(tree_of(line.path)):
+        if isinstance(node, ast.Call) and getattr(node.func, "id", None) == name:
+            yield _enclosing(line._replace(number=node.lineno))[-1].lineno
 
 
 def _setters(

@@ -12,7 +12,7 @@ from cutecamp.rehearsal.terms import Terms
 
 _SLOT, _CONSUMERS = 128 * 256, 2
 _SCALED = {"FIX_UP_COST": 1, "_VECTOR": 8}
-"""Three K blocks are split three ways, and a partial sum is saved in fewer pieces."""
+"""A few K blocks are worth splitting, and a partial sum is saved in fewer pieces."""
 
 
 def persistent() -> Contract:
@@ -21,8 +21,8 @@ def persistent() -> Contract:
 
 
 def ping_pong() -> Contract:
-    """Five tiles: the turns' parities repeat after four."""
-    return gemm(gemm_problem((136, 776, 72)), gemm_problem((8, 8, 392)))
+    """Five tiles, for the turns' parities repeat after four. Then three that nothing holds back."""
+    return gemm(gemm_problem((136, 776, 72)), gemm_problem((8, 392, 8)))
 
 
 def _workspace(blocks: int) -> tuple[Operand, Operand]:
@@ -34,6 +34,8 @@ def _workspace(blocks: int) -> tuple[Operand, Operand]:
 
 
 def stream_k() -> Contract:
+    """A whole tile beside one that workers 1 and 2 share, and then a tile with three peers."""
+
     def problem(size: Size, blocks: int, either_order: bool = False) -> Problem:
         plain = gemm_problem(size)
         label, arguments = f"{plain.label}, {blocks} blocks", plain.arguments + _workspace(blocks)
@@ -44,7 +46,10 @@ def stream_k() -> Contract:
 
     return Contract(
         entry="gemm",
-        problems=(problem((8, 8, 8), 2), problem((72, 72, 136), 6, either_order=True)),
+        problems=(
+            problem((8, 264, 72), 6),
+            problem((72, 72, 136), 6, either_order=True),
+        ),
         outputs=outputs,
         scratch=("mPartials",),
         constants=_SCALED,

@@ -144,6 +144,14 @@ def _race(old: Access, new: Access, warp: Warp, name: str) -> Slip:
     waited = warp.last_wait
     if old.kind == new.kind == TMA_LOAD:
         why, blamed = "No wait for the stage's release comes first, as in `producer_acquire`.", []
+        if (
+            waited
+            and waited[0].completed
+            and waited[0].is_for_releases
+            and old.barrier is new.barrier
+        ):
+            why, blamed = waited[0].why_released_unseen(waited[1], old.barrier)
+            return Slip(f"{clash} {why}", *blamed, new.place, old.place)
         if waited:
             why = f"Each load must fill the stage that the wait at {waited[1]} found free."
             blamed = [waited[1]]

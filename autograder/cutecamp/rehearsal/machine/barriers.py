@@ -229,6 +229,17 @@ class Mbarrier:
             [*sources, place, self.place],
         )
 
+    def why_released_unseen(self, place: Place, full: "Mbarrier") -> Reason:
+        sources = list(self._phases[-2].arrivals)
+        waits = list(dict.fromkeys(wait[0] for wait in full._waits.values()))
+        return (
+            f"The wait at {place} passed on releases from {places(sources)}, which came before any "
+            "wait for that load had ended. Either a consumer's step or parity is out of step with "
+            f"the producer's, or the count of {self.count} at {self.place} is too small, or the "
+            "load aims at the wrong stage.",
+            [*waits, *sources, self.place, place],
+        )
+
     def _settle(self) -> None:
         phase = self._phases[-1]
         if (

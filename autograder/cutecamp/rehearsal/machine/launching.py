@@ -38,6 +38,10 @@ class Launcher:
             for block in blocks:
                 _require_finished(block)
                 _require_registers(block, blocks_per_sm)
+        except Slip as slip:
+            for place, oddity in [x for block in blocks for x in block.oddities.items()][:1]:
+                slip.args, slip.blamed = (f"{slip}\n{oddity}",), [place, *slip.blamed]
+            raise
         finally:
             for team in teams:
                 team.dismiss()
@@ -115,12 +119,10 @@ def _deadlock(stuck: list[Team]) -> Exception:
         reasons[team.place] = min(reasons.get(team.place, reason), reason, key=lambda r: r[0])
     ordered = sorted(reasons.values(), key=lambda reason: reason[0])[:3]
     lines = ["The kernel would wait for ever.", *(text for _, text, _ in ordered)]
-    oddities = dict(list(stuck[0].block.oddities.items())[:1])
-    lines += oddities.values()
     if gone := [warp.index for warp in stuck[0].block.warps if warp.exited]:
         which = f"warp {gone[0]} has" if len(gone) == 1 else f"warps {_ranges(gone)} have"
         lines.append(f"In {stuck[0].block}, {which} already ended.")
-    return Slip("\n".join(lines), *oddities, *(place for *_, blamed in ordered for place in blamed))
+    return Slip("\n".join(lines), *(place for *_, blamed in ordered for place in blamed))
 
 
 def _ranges(numbers: list[int]) -> str:

@@ -61,7 +61,7 @@ class Block:
     visits: list[tuple[Stamp, Place]] = field(default_factory=list)
     """Other blocks' arrivals on its mbarriers."""
     oddities: dict[Place, str] = field(default_factory=dict)
-    """What is allowed, but is likely the cause should the block come to wait for ever."""
+    """What is allowed, but is likely the cause should anything go wrong."""
 
     @property
     def rank(self) -> int:
@@ -202,7 +202,7 @@ class Now:
     team: Team
     steps_left = 0
     branches: dict[Place, bool]
-    """The learner's run-time tests, and whether any thread has passed each."""
+    """The learner's branches and loops, and whether any thread has entered each."""
 
     def spend(self, steps: int) -> None:
         self.steps_left -= steps

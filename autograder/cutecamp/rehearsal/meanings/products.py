@@ -67,7 +67,9 @@ def _gemm(atom: Any, d: Tensor, a: Tensor, b: Tensor, c: Tensor) -> None:
     is_wgmma = hasattr(op, "a_src")
     threads = WARPGROUP if is_wgmma else WARP
     if team.lanes % threads or not (team.mask is None or team.mask.all()):
-        if is_wgmma and team.lanes == WARPGROUP:
+        first = team.warps[0].index // 4 * 4
+        deserted = any(warp.exited for warp in team.block.warps[first : first + 4])
+        if is_wgmma and (team.lanes == WARPGROUP or deserted):
             raise Slip(
                 f"{LEDGER.place} is reached by {team} alone, and all 128 threads of a warpgroup "
                 "must issue a WGMMA together.",
@@ -108,6 +110,13 @@ def _operand(
         return _gathered(_held(tensor, threads == WARPGROUP, writes=False), owners)
     tensor.addresses()
     offsets, span = _descriptor(tensor.layout, atom, repeats)
+    if np.ptp(tensor.iterator.offset):
+        raise Slip(
+            f"The threads of a warpgroup give the WGMMA at {LEDGER.place} different parts of "
+            f"{tensor.memory}. All 128 must name the same tile: is an index worked out by warp?",
+            LEDGER.place,
+            related=tensor.iterator.cuts,
+        )
     start, memory = agreed(tensor.iterator.offset), tensor.memory
     span = span._replace(low=span.low + start, high=span.high + start)
     try:

@@ -51,9 +51,9 @@ def _partition(
     atom: Atom, cta_coord: Any, cta_layout: Layout, smem_tensor: Tensor, gmem_tensor: Tensor
 ) -> tuple[Tensor, ...]:
     tensors = smem_tensor, gmem_tensor
-    if size_of(cta_layout.shape) != atom.sharers or {x.layout.sizes()[0] for x in tensors} != {
-        atom.box
-    }:
+    here, there = (tensor.layout.sizes()[0] for tensor in tensors)
+    whole_boxes = here == atom.box or (atom.sharers == 1 and here % atom.box == 0)
+    if size_of(cta_layout.shape) != atom.sharers or here != there or not whole_boxes:
         raise NotFollowed("a TMA partition that differs from its atom's box or cluster")
     share = cta_layout.at(plain(cta_coord))[0], atom.sharers
     return tuple(Tensor(replace(x.iterator.moved(0), share=share), x.layout) for x in tensors)

@@ -155,9 +155,7 @@ class Statements(Expressions):
         holds = truth(test)
         if type(test) is Int:
             _to_run_time(node, scope)
-            if scope.function.is_learners and not LEDGER.place.lines[-1].given:
-                here = Place(LEDGER.place.lines[-1:])
-                now.branches[here] = now.branches.get(here, False) or holds is not False
+            _note_branch(holds is not False, scope)
         if not isinstance(holds, np.ndarray):
             return self.block(node.body if holds else node.orelse, scope)
         before = scope.variables
@@ -168,6 +166,8 @@ class Statements(Expressions):
 
     def on_For(self, node: ast.For, scope: Scope) -> Exit | None:
         items = self._iterable(node.iter, scope)
+        if isinstance(items, range):
+            _note_branch(bool(items), scope)
         if isinstance(items, Loop):
             return self._count(node, items, scope)
         for item in items:
@@ -257,6 +257,12 @@ def _merge(lanes: Mask, chosen: dict[str, Any], others: dict[str, Any], scope: S
         name: merged(lanes, value, others[name]) if name in others else value
         for name, value in chosen.items()
     }
+
+
+def _note_branch(is_entered: bool, scope: Scope) -> None:
+    if scope.function.is_learners and not LEDGER.place.lines[-1].given:
+        here = Place(LEDGER.place.lines[-1:])
+        now.branches[here] = now.branches.get(here, False) or is_entered
 
 
 def _to_run_time(node: ast.stmt, scope: Scope) -> None:
