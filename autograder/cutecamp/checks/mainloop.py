@@ -40,12 +40,12 @@ ROLES = (
         "A consumer must call `consumer_wait`, and then `fragments.multiply`.",
     ),
     Instruction(
-        "fence before them",
+        "fence before the WGMMAs",
         r"(?s)wgmma\.fence.*wgmma\.mma_async",
         "Call `warpgroup.fence()` before each batch.",
     ),
     Instruction(
-        "commit after them",
+        "commit after the WGMMAs",
         r"(?s)wgmma\.mma_async.*wgmma\.commit_group",
         "A wait covers only what `warpgroup.commit_group()` has closed.",
     ),
@@ -73,7 +73,7 @@ IN_A_CLUSTER = (
         "Inside the K loop, wait with `warpgroup.wait_group(1)`.",
     ),
     Instruction(
-        "release after that wait",
+        "release after `wait_group(1)`",
         _then(r"wgmma\.wait_group\S*\s+[1-9]", _RELEASE, r"wgmma\."),
         "The K block before the newest is finished only after `wait_group(1)`. Release it then.",
     ),

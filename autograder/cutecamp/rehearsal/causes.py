@@ -70,7 +70,7 @@ def _rightful_place(got: Formula, name: str, expected: Cells) -> str:
 
 def _path(formula: Formula, product: tuple[Factor, ...]) -> list[Node]:
     """How its first factor with an index came in, and then the rest."""
-    ordered = sorted(product, key=lambda factor: not factor.index)
+    ordered = sorted(product, key=lambda factor: not factor.at)
     paths = [_way_in(formula, factor, product) for factor in ordered]
     return [node for path in paths for node in path if node.kind != "input"] or formula.path(
         formula.cell
@@ -169,8 +169,8 @@ def _swapped(got: Formula, want: Formula, extra: Sum, missing: Sum, computed: li
         return "The function is applied to something else.", computed
     path = _path(got, (found, *first))
     return (
-        f"It takes `{element(found.name, found.index)}`, which {_first_place(path)} brings in, "
-        f"where it needs `{element(needed.name, needed.index)}`.",
+        f"It takes `{element(found.name, found.at)}`, which {_first_place(path)} brings in, "
+        f"where it needs `{element(needed.name, needed.at)}`.",
         path,
     )
 

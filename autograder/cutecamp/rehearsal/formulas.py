@@ -35,7 +35,7 @@ class Factor(NamedTuple):
     kind: str
     """ "input", "junk", a function's name, or a bracket."""
     name: str
-    index: tuple[int, ...]
+    at: tuple[int, ...]
     """An input's element, or else the term's hash."""
 
 
@@ -124,7 +124,7 @@ class Formula:
         return " + ".join(texts).replace("+ -", "− ") + (f" + {more:,} more" if more else "")
 
     def _product(self, key: Product, scale: float, depth: int) -> str:
-        ordered = sorted(key, key=lambda x: (x.kind != "input", bool(x.index)))
+        ordered = sorted(key, key=lambda x: (x.kind != "input", bool(x.at)))
         factors = [self._factor(factor, depth) for factor in ordered]
         if scale == -1 and factors:
             return "-" + "·".join(factors)
@@ -132,7 +132,7 @@ class Formula:
 
     def _factor(self, factor: Factor, depth: int) -> str:
         if factor.kind == "input":
-            return element(factor.name, factor.index)
+            return element(factor.name, factor.at)
         if factor.kind == "junk":
             return "junk"
         inner = "…"
@@ -206,9 +206,7 @@ def _runs(products: Sum) -> list[list[Product]]:
             products[product],
         ):
             inputs = (pair for pair in zip(last, product, strict=True) if pair[0].kind == "input")
-            if all(
-                j - i in (0, 1) for a, b in inputs for i, j in zip(a.index, b.index, strict=True)
-            ):
+            if all(j - i in (0, 1) for a, b in inputs for i, j in zip(a.at, b.at, strict=True)):
                 runs[-1].append(product)
                 continue
         runs.append([product])

@@ -158,7 +158,7 @@ def _launch(stage: Stage, contract: Contract, problem: Problem, launcher: Launch
         entry, arguments = pkgutil.resolve_name(contract.entry), [stage.answer, *arguments]
     else:
         entry = getattr(stage.answer, contract.entry)
-    sizes = {
+    sizes: dict[Any, Callable[..., Any]] = {
         launch.sm_count: lambda: problem.sm_count,
         occupancy.resident_blocks: lambda size: max(problem.sm_count // size, 1) * size,
     }

@@ -75,7 +75,7 @@ class Registers(Memory):
     def read(self, addresses: Addresses, on: Mask | None) -> Cells:
         slots, self.is_read = self._slots(addresses, on, "reads"), True
         if len(slots) == 1:
-            return self.cells.take(slots[0], 1)
+            return np.asarray(self.cells.take(slots[0], 1))
         return np.take_along_axis(self.cells, slots, 1)
 
     def write(self, addresses: Addresses, on: Mask | None, cells: Cells) -> None:
@@ -116,7 +116,7 @@ class Common(Memory):
     def read(self, addresses: Addresses, on: Mask | None) -> Cells:
         addresses, on = self._spread(addresses, on, "reads")
         self.note(READ, addresses, on)
-        return self.cells[np.where(on, addresses, 0)]
+        return np.asarray(self.cells[np.where(on, addresses, 0)])
 
     def write(self, addresses: Addresses, on: Mask | None, cells: Cells) -> None:
         self.write_as(WRITE, addresses, on, cells)

@@ -147,7 +147,7 @@ def _owners(tv: Layout, rows: int, columns: int, down: int, across: int) -> tupl
 
 
 def _gathered(cells: Cells, owners: tuple[Any, Any]) -> Cells:
-    return cells.reshape(-1, owners[0].size).take(owners[1], 1)
+    return np.asarray(cells.reshape(-1, owners[0].size).take(owners[1], 1))
 
 
 def _held(tensor: Tensor, is_wgmma: bool, writes: bool) -> Cells:
@@ -172,7 +172,7 @@ def _held(tensor: Tensor, is_wgmma: bool, writes: bool) -> Cells:
     memory.in_flight = [entry for entry in memory.in_flight if not entry[0].done]
     memory.in_flight.append((access, writes))
     _put_in_flight(access)
-    return memory.cells.take(slots, 1)
+    return np.asarray(memory.cells.take(slots, 1))
 
 
 def _put_in_flight(access: Access) -> None:

@@ -204,7 +204,7 @@ means(cute.ones_like)(lambda a, dtype=None: _full_like(a, 1.0, dtype))
 
 @means(cute.ceil_div)
 def _ceil_div(input: Any, tiler: Any) -> Any:
-    if isinstance(input, int | Int) and isinstance(tiler, int | Int):
+    if all(isinstance(x, int | Int) for x in (input, tiler)):
         total = input + tiler - 1
         return (total - total % tiler) // tiler
     return ask(cute.ceil_div, input, tiler)

@@ -140,7 +140,7 @@ def _ranks(mask: Any, lanes: Any) -> list[int]:
 def _land(
     memory: Shared, addresses: Addresses, span: Span, cells: Any, barrier: Any, warp: Warp
 ) -> None:
-    counter = waits.mbarrier(*barrier, warp, memory.block.rank)
+    counter = waits.mbarrier(barrier[0], barrier[1], warp, memory.block.rank)
     changes = bool((hashes(memory.cells[addresses]) != hashes(cells)).any())
     access = memory.record(TMA_LOAD, span, [warp], changes, counter)
     counter.deliver(access, addresses.size * memory.width // 8)
@@ -198,5 +198,5 @@ def _described(pointer: Pointer) -> Tensor:
             here,
             published[1],
         )
-    matrix: Tensor = published[0]
+    matrix: Tensor = memory.tensor_maps[slot][0]
     return matrix

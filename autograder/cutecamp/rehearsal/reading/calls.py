@@ -74,8 +74,8 @@ class _Prepared:
         min_blocks_per_mp: int = 0,
         **_: Any,
     ) -> None:
-        sizes: Any = ((*leaves(plain(x)), 1, 1)[:3] for x in (grid, block, cluster or 1))
-        self.launcher.launch(Grid(*sizes, place=LEDGER.place), self.body, min_blocks_per_mp)
+        grid, block, cluster = ((*leaves(plain(x)), 1, 1)[:3] for x in (grid, block, cluster or 1))
+        self.launcher.launch(Grid(grid, block, cluster, LEDGER.place), self.body, min_blocks_per_mp)
 
 
 class Reader(Statements):
@@ -111,7 +111,7 @@ class Reader(Statements):
         elif kind is Closure:
             return self._run_or_prepare(function.function, arguments, named)
         elif kind is Layout:
-            return views.evaluate(*arguments, function)
+            return views.evaluate(arguments[0], function)
         elif kind is functools.partial:
             return self.call(function.func, *function.args, *arguments, **function.keywords | named)
         elif isinstance(function, type):
@@ -127,7 +127,7 @@ class Reader(Statements):
 
     def _construct(self, kind: Any, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
         if issubclass(kind, cutlass.Numeric):
-            return convert(*arguments, kind)
+            return convert(arguments[0], kind)
         if self._is_followed(kind.__init__) and not issubclass(kind, enum.Enum):
             made = object.__new__(kind)
             self.call(kind.__init__, made, *arguments, **named)

@@ -32,7 +32,7 @@ OPERATORS: dict[type, Callable[..., Any]] = {
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
     ast.Invert: operator.invert,
-    ast.Not: lambda value: value == 0 if type(value) is Int else not value,
+    ast.Not: lambda value: operator.eq(value, 0) if type(value) is Int else not value,
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
     ast.Lt: operator.lt,

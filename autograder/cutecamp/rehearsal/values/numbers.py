@@ -33,7 +33,7 @@ class Int:
         return uniform(self)
 
     def __bool__(self) -> bool:
-        return bool(uniform(self != 0))
+        return bool(uniform(_integer("ne", self, 0)))
 
     def __hash__(self) -> int:
         return hash(uniform(self))

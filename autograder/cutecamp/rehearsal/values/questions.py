@@ -86,7 +86,7 @@ def ask_by_thread(
 def _offsets(at: Callable[[int], int], thread: Any) -> Any:
     """Nearly always each bit of the lane adds its own part, which saves most of the questions."""
     lanes = np.arange(WARP)
-    within = sum((lanes >> bit & 1) * (at(1 << bit) - at(0)) for bit in range(5))
+    within: Any = sum((lanes >> bit & 1) * (at(1 << bit) - at(0)) for bit in range(5))
     warps, which = np.unique(thread // WARP, return_inverse=True)
     guess = np.array([at(int(warp) * WARP) for warp in warps])[which] + within[thread % WARP]
     samples = [len(thread) - 1, *(i % len(thread) for i in (15, 27, 54, 93))]

@@ -163,7 +163,8 @@ class Tensor:
         if memory.integer or pointer.dtype.is_float or pointer.dtype.width % memory.width:
             raise NotFollowed(f"{memory} seen as another type")
         cells = pointer.dtype.width // memory.width
-        return (addresses[..., None] * cells + np.arange(cells)).reshape(len(addresses), -1)
+        addresses = addresses[..., None] * cells + np.arange(cells)
+        return addresses.reshape(len(addresses), -1)
 
     def read(self, on: Mask | None = None) -> Cells:
         try:

@@ -150,7 +150,7 @@ EXERCISES = [
                     Instruction("stores to shared memory", r"st\.shared", "Copy the tile to `sA`."),
                     Instruction("loads from shared memory", r"ld\.shared", "Read it from `sB`."),
                     Instruction(
-                        "barrier between them",
+                        "barrier between the stores and the loads",
                         r"(?s)st\.shared.*bar(rier)?\.sync.*ld\.shared",
                         "A thread reads what other warps wrote: call `cute.arch.sync_threads()`.",
                     ),

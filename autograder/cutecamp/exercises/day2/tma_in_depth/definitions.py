@@ -218,7 +218,7 @@ EXERCISES = [
                         "Call `warpgroup.fence()` before each batch.",
                     ),
                     Instruction(
-                        "commit after them",
+                        "commit after the WGMMAs",
                         r"(?s)wgmma\.mma_async.*wgmma\.commit_group",
                         "A wait covers only what `warpgroup.commit_group()` has closed.",
                     ),

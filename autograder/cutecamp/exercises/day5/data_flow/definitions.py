@@ -119,7 +119,7 @@ CENTER_BUILD = BuildCheck(
             "Send with `cute.arch.store_async_dsmem`.",
         ),
         Instruction(
-            "cluster barrier before it",
+            "cluster barrier before the remote store",
             r"(?s)mbarrier\.init.*barrier\.cluster\.arrive.*barrier\.cluster\.wait.*st\.async",
             "The receiver's mbarrier must exist first, and `sync_threads` covers one block only. "
             "Call `cluster_arrive()` and `cluster_wait()`.",

@@ -95,7 +95,7 @@ def _calls(stage: Stage, step: int, blocks: int) -> list[Note]:
     ]
     turns = noted.part("turns", wait="", arrive="")
     softmax = noted.part("softmax", update="scores", rescale="out", normalize="out")
-    summaries = {
+    summaries: dict[Any, Callable[..., Any]] = {
         warpgroup.wait_group: noted.call("warpgroup.wait_group", "group"),
         warpgroup.commit_group: noted.call("warpgroup.commit_group"),
         OnlineSoftmax.create: lambda _, config: softmax,
