@@ -84,7 +84,7 @@ def why_outdated(exercise: Exercise, check: Check, earned_under: str) -> str | N
 def _entry(exercise: Exercise, check: Check) -> Entry | None:
     """Its line in the ledger, if that is about the code as it is."""
     entry = ledger().get(name(exercise, check))
-    return entry if entry and entry.code in ("", code(exercise, check)) else None
+    return entry if entry and entry.code == code(exercise, check) else None
 
 
 def _mark(check: Check) -> str:
