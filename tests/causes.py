@@ -99,7 +99,7 @@ CAUSES = {
         "stage by K block": "a stage's index is wrong",
     },
     "gemm-stream-k": {
-        "no reset": r"`mCounters\[0\]` is left at",
+        "no reset": r"`mCounters\[\d+\]` is left at",
         "nothing saved": "global memory that nothing had written",
         "split tiles stored as they are": r"It lacks mA\[0, 0\]",
         "own partial first": "bits would change",
@@ -121,7 +121,7 @@ CAUSES = {
         "K released at the end": r"Consumer 0 waits at line \d+",
     },
     "gemm-fp8": {
-        "the step before": "for the wrong stage",
+        "the step before": "step or parity is out of step",
         "not cleared": r"Is a `fill\(0.0\)` missing",
         "always accumulating": "set `ACCUMULATE` to False",
         "overwritten": "left out or overwritten",
