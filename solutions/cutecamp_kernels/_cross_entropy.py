@@ -10,8 +10,8 @@ from cutecamp_kernels.launch import TensorType
 from cutecamp_kernels.rows import calling
 from cutecamp_kernels.rows import cross_entropy as kernels
 
-_FORWARD = 32, 512
-_BACKWARD = 32, 128
+_FORWARD = 16, 512
+_BACKWARD = 16, 128
 """The elements that a thread holds, and the most threads that share a row."""
 _TARGET = TensorType(torch.int64, 1, None, 8)
 _LOSSES = TensorType(torch.float32, 1, None, 4)

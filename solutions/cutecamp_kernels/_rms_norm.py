@@ -10,7 +10,7 @@ from cutecamp_kernels.rows import calling
 from cutecamp_kernels.rows import rms_norm as kernels
 
 _FORWARD = 32, 1024
-_BACKWARD = 32, 512
+_BACKWARD, _SHORT_BACKWARD = (32, 512), (16, 512)
 """The elements that a thread holds, and the most threads that share a row."""
 _THREADS_PER_SM = 512
 """Of the backward pass. More would leave more partial sums to add."""
@@ -71,7 +71,7 @@ def _backward(
         return dx, weight.new_zeros(n)
     dy, x, weight = map(calling.row_major, (dy, x, weight))
     width = calling.width(dy, x, weight)
-    config = calling.configure(n, width, *_BACKWARD)
+    config = calling.configure(n, width, *(_SHORT_BACKWARD if n <= 4096 else _BACKWARD))
     resident = _compiling.multiprocessors(device) * max(_THREADS_PER_SM // config.threads, 1)
     groups = max(min(resident, _MOST_SUMS // n, m), 1)
     sums = x.new_empty(groups + -groups % config.rows, n, dtype=torch.float32)

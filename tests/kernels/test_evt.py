@@ -129,7 +129,7 @@ def test_a_tree_is_one_launch():
         evt.gemm(case.tree, case.a, case.b, case.out, **case.arguments)
         torch.cuda.synchronize()
     on_gpu = [e.name for e in profile.events() if e.device_type == torch.profiler.DeviceType.CUDA]
-    assert len(on_gpu) == 1 and "tree_kernel" in on_gpu[0], on_gpu
+    assert len(on_gpu) == 1 and "gemm_kernel" in on_gpu[0], on_gpu
 
 
 @pytest.mark.parametrize(("target", "arch"), [("hopper", "sm_90a"), ("ampere", "sm_80")])

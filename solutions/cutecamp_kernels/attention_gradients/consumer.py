@@ -110,43 +110,31 @@ class Consumer:
     def add_piece(self, dQ: cute.Tensor, sPieces: cute.Tensor, gPieces: cute.Tensor) -> None:
         """Add to the FP32 sums in global memory, which keep the order of the registers.
 
-        Each warp sends its own values, so none waits for another.
+        Each warp sends its own values, so none waits for another. They go through shared memory,
+        since a bulk reduction is faster than `red` instructions from registers.
         """
         order = cute.make_layout((4, WARP, PIECE_VALUES // 4, 8))  # (value, lane, vector, warp)
         lane = cute.arch.lane_idx()
         mine = cute.arch.make_warp_uniform(self.index * 4 + self.thread // WARP)
         target = cute.make_tensor(gPieces.iterator, order)[None, None, None, mine]
-        if cutlass.const_expr(self.config.staged):
-            staged = cute.make_tensor(sPieces.iterator, order)[None, None, None, mine]
-            cute.arch.cp_async_bulk_wait_group(0, read=True)
-            cute.arch.sync_warp()
-            values = cute.make_tensor(dQ.iterator, (4, PIECE_VALUES // 4))
-            cute.autovec_copy(values, staged[None, lane, None])
-            cute.arch.fence_proxy("async.shared", space="cta")
-            cute.arch.sync_warp()
-            if lane == 0:
-                cute.arch.inline_ptx(
-                    "cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 "
-                    "[{$r0}], [{$r1}], {$r2};",
-                    read_only_args=[
-                        target.iterator.toint(),
-                        staged.iterator.toint(),
-                        4 * cute.size(staged),
-                    ],
-                )
-                cute.arch.cp_async_bulk_commit_group()
-        else:
-            for i in cutlass.range_constexpr(PIECE_VALUES // 4):
-                cute.arch.inline_ptx(
-                    "red.global.add.v4.f32 [{$r0}], {{$r1}, {$r2}, {$r3}, {$r4}};",
-                    read_only_args=[
-                        target[None, lane, i].iterator.toint(),
-                        dQ[4 * i],
-                        dQ[4 * i + 1],
-                        dQ[4 * i + 2],
-                        dQ[4 * i + 3],
-                    ],
-                )
+        staged = cute.make_tensor(sPieces.iterator, order)[None, None, None, mine]
+        cute.arch.cp_async_bulk_wait_group(0, read=True)
+        cute.arch.sync_warp()
+        values = cute.make_tensor(dQ.iterator, (4, PIECE_VALUES // 4))
+        cute.autovec_copy(values, staged[None, lane, None])
+        cute.arch.fence_proxy("async.shared", space="cta")
+        cute.arch.sync_warp()
+        if lane == 0:
+            cute.arch.inline_ptx(
+                "cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 "
+                "[{$r0}], [{$r1}], {$r2};",
+                read_only_args=[
+                    target.iterator.toint(),
+                    staged.iterator.toint(),
+                    4 * cute.size(staged),
+                ],
+            )
+            cute.arch.cp_async_bulk_commit_group()
 
     @cute.jit
     def store(

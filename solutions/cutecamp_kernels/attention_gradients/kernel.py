@@ -22,7 +22,7 @@ from cutecamp_kernels.attention_gradients.schedule import (
     Schedule,
     Work,
 )
-from cutecamp_kernels.fused_attention.softmax import finish_here, mask_front
+from cutecamp_kernels.fused_attention.softmax import mask_front
 from cutecamp_kernels.fused_attention.visibility import Causal, Visibility
 from cutecamp_kernels.hopper.config import SWIZZLE_ALIGNMENT, WARPGROUP
 from cutecamp_kernels.launch import sm_count
@@ -70,9 +70,7 @@ def gradients_kernel(
     # Two buffers, so that one consumer may write the next dSᵀ while the other still reads this one.
     layout = sm90.make_smem_layout_a(LayoutEnum.ROW_MAJOR, (KEYS, KEYS, config.queries), dtype, 2)
     sdS = smem.allocate_tensor(dtype, layout.outer, SWIZZLE_ALIGNMENT, swizzle=layout.inner)
-    sPieces = smem.allocate_tensor(
-        Float32, cute.make_layout(2 * PIECE * PIECE if config.staged else 256), SWIZZLE_ALIGNMENT
-    )
+    sPieces = smem.allocate_tensor(Float32, cute.make_layout(2 * PIECE * PIECE), SWIZZLE_ALIGNMENT)
     storage = loader.allocate(smem)
 
     work = schedule.work(cute.arch.block_idx()[0])
@@ -129,8 +127,6 @@ def _sum_over_queries(
         if cute.arch.vote_any_sync((upper > first) | (lower > first)):
             mask_front(scores, (upper - first, lower - first))
         consumer.weights(scores, storage.sRows[None, 0, stage])
-        if cutlass.const_expr(config.pin):
-            finish_here(scores[cute.size(scores) - 1] + scores[cute.size(scores) - 3])
         warpgroup.wait_group(0)
         consumer.through_softmax(dP, scores, storage.sRows[None, 1, stage])
         weights, dS = consumer.as_operand(scores), consumer.as_operand(dP)
@@ -138,22 +134,14 @@ def _sum_over_queries(
 
         # dQ sums over the keys of both consumers, so dS goes through shared memory.
         both = sdS[None, None, step & 1]
-        if cutlass.const_expr(config.late):
-            issue(dK, dS, transposed(sQ), mn_major="B", add=True)  # dK += dSᵀ·Q
         consumer.share(dS, both)
         a, b = consumer.piece_of(transposed(both)), consumer.piece_of(transposed(sK))
         issue(dQ, a, b, mn_major="AB", add=False)  # dQ = dS·K
-        if cutlass.const_expr(config.late):
-            warpgroup.wait_group(1)
-            ring.consumer_release(step)
-            warpgroup.wait_group(0)
-            consumer.add_piece(dQ, sPieces, mSums[work.batch, head, block, None])
-        else:
-            issue(dK, dS, transposed(sQ), mn_major="B", add=True)  # dK += dSᵀ·Q
-            warpgroup.wait_group(1)
-            consumer.add_piece(dQ, sPieces, mSums[work.batch, head, block, None])
-            warpgroup.wait_group(0)
-            ring.consumer_release(step)
+        issue(dK, dS, transposed(sQ), mn_major="B", add=True)  # dK += dSᵀ·Q
+        warpgroup.wait_group(1)
+        consumer.add_piece(dQ, sPieces, mSums[work.batch, head, block, None])
+        warpgroup.wait_group(0)
+        ring.consumer_release(step)
     return dK, dV
 
 

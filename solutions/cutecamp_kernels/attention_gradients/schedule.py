@@ -19,9 +19,6 @@ class BackwardConfig:
     head_size: int
     scale: float
     stages: int = 2
-    staged: bool = True
-    pin: bool = True
-    late: bool = False
 
     @property
     def queries(self) -> int:

@@ -98,7 +98,7 @@ class OnlineSoftmax:
             self.total[row] += _fold(_add, rows, row)
         # At head size 64 the product is too short to hide all this, and the early wait is faster.
         if cutlass.const_expr(self.config.head_size == 128):
-            finish_here(self.total[0] + self.total[1])
+            _finish_here(self.total[0] + self.total[1])
 
     @cute.jit
     def rescale(self, out: cute.Tensor) -> None:
@@ -148,7 +148,7 @@ class OnlineSoftmax:
 Combine = Callable[[Float32, Float32], Float32]
 
 
-def finish_here(total: Float32) -> None:
+def _finish_here(total: Float32) -> None:
     """Keep the caller's next wait behind the arithmetic that `total` depends on.
 
     To `ptxas` a wait for a WGMMA is unrelated to the exponentials, and it moves the wait ahead of

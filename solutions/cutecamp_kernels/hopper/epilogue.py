@@ -132,8 +132,11 @@ def _subtile_columns(config: GemmConfig, dtype: type[cutlass.Numeric]) -> int:
         raise ValueError(f"the output must be FP32, FP16, BF16 or FP8, not {dtype}")
     if not config.store_stages:
         raise ValueError("a TMA store needs buffers: store_stages must be at least 1")
-    if dtype.width != 16 and config.store_n % 16:
-        raise ValueError(f"for a {dtype} output store_n must be a multiple of 16")
+    if config.store_n % 16:
+        raise ValueError(
+            f"for a TMA store, store_n must be a multiple of 16, not {config.store_n}, "
+            "and tile_n a multiple of store_n × store_stages"
+        )
     return config.store_n // 2 if dtype.width == 32 else config.store_n
 
 
