@@ -1,7 +1,7 @@
 # docs/setup.md describes each target. ARGS goes to `cutecamp lab`, pytest or uv.
 BIN := .venv/bin
 
-.PHONY: setup cpp lab test lint lock
+.PHONY: setup cpp lab quick test lint lock
 
 setup:
 	@sh scripts/install.sh
@@ -12,6 +12,9 @@ cpp: setup
 
 lab: setup
 	$(BIN)/cutecamp lab $(ARGS)
+
+quick: setup
+	$(BIN)/python -m pytest -n auto --maxprocesses=4 --dist=worksteal -m "not slow" $(ARGS)
 
 test: setup
 	$(BIN)/python -m pytest -n auto --maxprocesses=4 --dist=worksteal $(ARGS)

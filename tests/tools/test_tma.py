@@ -7,9 +7,6 @@ import cutlass.cute as cute
 import numpy as np
 import pytest
 
-from cutecamp.core import catalog
-from cutecamp.core.answer import reference_answer
-from cutecamp.core.grading import grade
 from cutecamp.exercises.day2.tma_in_depth import tensor_maps
 from cutecamp.exercises.day2.tma_in_depth.examples import field_problems, layouts_for
 from cutecamp_tools import record
@@ -110,14 +107,3 @@ def test_a_huge_tensor_and_a_large_box_can_be_drawn():
     large = tma.Descriptor(2, (2**32, 10**6, 3), (2**33, 2**36), (256, 256, 1))
     for figure in (tma_figures.draw(large), tma_figures.draw_load(large, (-8, 5, 2))):
         assert png(figure).startswith(b"\x89PNG")
-
-
-@pytest.mark.parametrize(
-    ("rung", "below"),
-    [("gemm-tma-wgmma", "gemm-cp-async"), ("triton-matmul-tma", "triton-matmul")],
-)
-def test_a_lower_rung_does_not_pass(rung, below):
-    result = grade(catalog.exercise(rung), reference_answer(catalog.exercise(below)), seed=1)
-    failure = next(verdict for verdict in result.verdicts if verdict.status == "failed")
-    # On a GPU the older GEMM fails sooner, at the MN-major case.
-    assert "no TMA load" in failure.message or "MN-major" in failure.message

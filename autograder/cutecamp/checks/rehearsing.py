@@ -48,7 +48,8 @@ def given_lines(exercise: Exercise) -> set[str]:
     """The starter's code: a slip is seldom there."""
     lines, is_given = set(), True
     for line in map(str.strip, reference_text(exercise).splitlines()):
-        is_given = {"### BEGIN SOLUTION": False, "### END SOLUTION": True}.get(line, is_given)
+        if line.startswith(("### BEGIN", "### END")):
+            is_given = line.startswith("### END")
         if is_given:
             lines.add(line)
     return lines
