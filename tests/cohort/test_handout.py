@@ -8,7 +8,9 @@ from cohorts import Course
 from hatchling.builders.wheel import WheelBuilder
 
 from cutecamp.cohort import withholding
-from cutecamp.core import content
+from cutecamp.core import catalog, content
+from cutecamp.core.answer import reference_answer
+from cutecamp.core.grading import grade
 from cutecamp.gpu import calibration
 
 pytestmark = pytest.mark.slow
@@ -49,3 +51,11 @@ def test_a_handout_has_the_wheel_s_code_the_calibration_and_no_solution(tmp_path
         if name.endswith(".dist-info/METADATA")
     )
     assert next(needs) == next(needs)
+
+
+def test_a_kernel_is_rehearsed_from_a_handout_that_has_no_reference_answers(monkeypatch):
+    exercise = catalog.exercise("cute-axpy")
+    answer = reference_answer(exercise)
+    monkeypatch.setattr(content, "module_path", lambda name: None)
+    [build] = (v for v in grade(exercise, answer).verdicts if v.check.kind == "build")
+    assert build.status == "passed" and "Rehearsed" in build.message

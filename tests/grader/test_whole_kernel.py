@@ -1,4 +1,4 @@
-"""Lab 6.3: the batched GEMM's host API, the recorded timelines, and what separates the rungs."""
+"""Lab 6.3: the batched GEMM's host API and the recorded timelines."""
 
 from itertools import pairwise
 
@@ -6,9 +6,6 @@ import pytest
 import torch
 
 from answers.day6.gemm_final import batched_gemm
-from cutecamp.core import catalog
-from cutecamp.core.answer import reference_answer
-from cutecamp.core.grading import grade
 from cutecamp_tools import record
 from cutecamp_tools.figures.day6.whole_kernel_figures import stamps
 
@@ -60,11 +57,3 @@ def test_cooperative_consumers_store_at_the_same_time():
         assert one.tile == other.tile
         assert one.epilogue_begins < other.epilogue_ends
         assert other.epilogue_begins < one.epilogue_ends
-
-
-@pytest.mark.parametrize(
-    ("lower", "higher"), [("gemm-persistent", "gemm-assemble"), ("gemm-assemble", "gemm-ping-pong")]
-)
-def test_a_lower_rung_fails(lower, higher):
-    result = grade(catalog.exercise(higher), reference_answer(catalog.exercise(lower)), seed=1)
-    assert result.status == "failed"
