@@ -141,7 +141,7 @@ def installed(tmp_path_factory):
         "solutions/answers/day0/__pycache__/roofline.cpython-312.pyc",
     ):
         (source / name).parent.mkdir(parents=True, exist_ok=True)
-        (source / name).touch()
+        (source / name).write_text('{"cells": [], "metadata": {}, "nbformat": 4}')
     offline = ["--no-build-isolation"] if util.find_spec("hatchling") else []
     pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-compile", *offline]
     result = run(*pip, "--target", site, source, cwd=source)

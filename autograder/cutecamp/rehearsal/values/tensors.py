@@ -164,7 +164,7 @@ class Tensor:
             raise NotFollowed(f"{memory} seen as another type")
         cells = pointer.dtype.width // memory.width
         addresses = addresses[..., None] * cells + np.arange(cells)
-        return addresses.reshape(len(addresses), -1)
+        return np.asarray(addresses.reshape(len(addresses), -1))
 
     def read(self, on: Mask | None = None) -> Cells:
         try:
