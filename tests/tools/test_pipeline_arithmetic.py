@@ -101,3 +101,11 @@ def test_the_card_names_the_line_with_the_negative_remainder(exercise_id, status
     assert verdict.status == status
     assert "(lap - 1) % 2" in verdict.message
     assert "is -1, where Python gives 1" in verdict.message
+
+
+def test_a_plain_python_answer_with_a_bare_fence_passes_and_is_told():
+    exercise = catalog.exercise("buffer-reuse")
+    text = reference_text(exercise).replace('proxy("async.shared", space="cta")', "proxy()")
+    [verdict] = grade(exercise, Answer((Source.from_cell("your answer", text),))).verdicts
+    assert verdict.status == "passed"
+    assert "would be wrong in a kernel" in verdict.message and "fence_proxy()" in verdict.message

@@ -71,6 +71,7 @@ class Workspace:
             raise InputError(f"{self.root} holds the course's originals. Choose another folder.")
         changes = Changes(self.new_backups())
         try:
+            self.root.mkdir(parents=True, exist_ok=True)
             self._fill(solutions, changes)
         except OSError as error:
             raise InputError(

@@ -4,8 +4,9 @@ As in a kernel, every thread of the role executes a call, unless it is inside `e
 Steps are sequentially consistent here, so `relaxed`, `scope` and `aligned` change nothing.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import wraps
 
 from cutecamp_tools.pipeline_checker.smem import MAX_BYTES, Mbarrier, barrier_name
 from cutecamp_tools.pipeline_checker.tracing import WARP, current, integer, record
@@ -102,6 +103,19 @@ def cluster_wait() -> None:
     record("part", barrier=None)
 
 
+def _bare_in_python(verb: Callable[..., None]) -> Callable[..., None]:
+    """A model that is graded as plain Python need not say which fence it means."""
+
+    @wraps(verb)
+    def call(*arguments: object, **keywords: object) -> None:
+        if not (arguments or "kind" in keywords or current().as_a_kernel):
+            arguments = ("async.shared",)
+        verb(*arguments, **keywords)
+
+    return call
+
+
+@_bare_in_python
 def fence_proxy(kind: str, *, space: str | None = None, use_intrinsic: bool | None = None) -> None:
     """Orders this role's earlier reads and writes before later ones by TMA or WGMMA."""
     spaces: dict[str, list[str | None]] = {"async": [None], "async.shared": ["cta", "cluster"]}
