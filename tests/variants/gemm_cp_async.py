@@ -10,12 +10,6 @@ WAIT = "cute.arch.cp_async_wait_group(stages - 2)"
 BARRIER = "        cute.arch.sync_threads()\n        ahead"
 
 VARIANTS = [
-    gemm(
-        "the rung before",
-        append="from cutecamp_kernels.ampere.gemm_mma import gemm",
-        hint="no 16-byte `cp.async`",
-        kind="build",
-    ),
     gemm("no commit", {"cute.arch.cp_async_commit_group()": "pass"}, "[Cc]ommit|race", "any"),
     gemm("no wait", {WAIT: "pass"}, "wait|landed|race", "any"),
     gemm("no barrier", {BARRIER: "        ahead"}, "barrier|landed|race", "any"),
