@@ -13,6 +13,8 @@ from contextlib import contextmanager
 import pytest
 from cohorts import Course, solved
 
+pytestmark = pytest.mark.slow
+
 ROSTER = 'id,last_name\nann,"<img src=x onerror=alert(1)>"\n'
 LAB, QUESTION = "0.1-the-machine", "0.9-your-measurements"
 TYPED = "It has 96 registers. <img src=x onerror=alert(2)>"
@@ -92,7 +94,6 @@ def open_assignment_list(page, address):
     )
 
 
-@pytest.mark.slow
 def test_a_day_run_from_the_screens_ends_as_one_run_by_commands(page, tmp_path):
     from playwright.sync_api import expect
 

@@ -18,6 +18,8 @@ from packaging.utils import canonicalize_name
 from cutecamp.core.content import ROOT
 from cutecamp.storage.workspace import START_PAGE, notebooks_in
 
+pytestmark = pytest.mark.slow
+
 # Builds the stand-in project without a network: its wheel is made beforehand.
 BACKEND = """
 import shutil

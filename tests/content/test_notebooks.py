@@ -16,6 +16,8 @@ from cutecamp.commands import build
 from cutecamp.core.content import ROOT
 from cutecamp.storage.workspace import Workspace, notebooks_in
 
+pytestmark = pytest.mark.slow
+
 LESSONS = notebooks_in(ROOT / "course")
 IN_A_WORKSPACE = [*LESSONS, *notebooks_in(ROOT / "exercises")]
 SOLVED = notebooks_in(ROOT / "solutions")

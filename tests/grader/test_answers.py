@@ -22,6 +22,8 @@ from cutecamp.notebook.cells import assemble
 from cutecamp.worker import session
 from cutecamp_tools.figures.style import png
 
+pytestmark = pytest.mark.slow
+
 VARIANTS = variants.everything()
 
 

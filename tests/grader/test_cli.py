@@ -11,6 +11,8 @@ from cutecamp.core import catalog, content
 from cutecamp.core.answer import reference_text
 from cutecamp.gpu.machine import this_machine
 
+pytestmark = pytest.mark.slow
+
 LAB = "0.3-tuning-and-profiling"
 RIGHT = reference_text(catalog.exercise("grouped-order"))
 WRONG = "def grouped_tile(*arguments):\n    print('hello')\n    return 0, 0"

@@ -14,6 +14,8 @@ from cutecamp.core.grading import grade
 from cutecamp.notebook import card
 from cutecamp.worker.diagnosis import causes, names
 
+pytestmark = pytest.mark.slow
+
 PLACES = {
     "cute-axpy": "    if i < cute.size(out):\n",
     "triton-copy": "    inside = index < n\n",
@@ -74,7 +76,6 @@ def headings():
     return {line.strip("# \n").replace(" ", "-") for line in lines if line.startswith("##")}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("exercise_id", "slip", "cause"),
     [("cute-axpy", *pair) for pair in CUTE.items()]
@@ -107,14 +108,12 @@ def test_what_a_plain_cell_defines_is_not_seen(line, advice):
     assert "line 2 of your answer" in verdict.message
 
 
-@pytest.mark.slow
 def test_a_deprecated_name_passes_with_a_note():
     result, _ = with_slip("cute-axpy", "cute.arch.exp2(alpha)")
     assert result.verdicts[-1].status == "passed"
     assert "deprecated `arch.exp2`. Use `cute.math.exp2`" in result.verdicts[-1].output
 
 
-@pytest.mark.slow
 def test_the_old_names_are_old_and_the_new_ones_exist():
     modules = {
         "cutlass": "cutlass",

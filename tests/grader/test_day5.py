@@ -22,6 +22,8 @@ from cutecamp_tools.figures.day5 import cluster_figures, role_figures
 from cutecamp_tools.figures.style import png
 from cutecamp_tools.pipeline_checker import check
 
+pytestmark = pytest.mark.slow
+
 
 def answer(exercise_id, name):
     namespace = {}

@@ -14,6 +14,8 @@ from cutecamp.core.grading import grade
 from cutecamp.storage.verdicts import Store
 from cutecamp.worker import forks, lifeline, session
 
+pytestmark = pytest.mark.slow
+
 CHECK = FunctionCheck(points=1, about="", examples=lambda rng: [Example("f", (), 1)])
 EXERCISE = Exercise(
     id="one", title="", lab="0.9", language="python", defines=("f",), checks=(CHECK,)
@@ -90,7 +92,6 @@ def crowded_pool():
                 process.wait()
 
 
-@pytest.mark.slow
 def test_waiting_for_a_processor_does_not_count_but_an_endless_loop_does(monkeypatch):
     monkeypatch.setattr(session, "RUN_SECONDS", 1.0)
     monkeypatch.setattr(session, "TICK_SECONDS", 0.1)
@@ -99,7 +100,6 @@ def test_waiting_for_a_processor_does_not_count_but_an_endless_loop_does(monkeyp
         assert "endless loop" in verdict("while True: pass", pool=pool).message
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "status"), [("time.sleep(99)", "failed"), (KILL.format("STOP"), "not_measured")]
 )

@@ -11,6 +11,8 @@ from torch.nn import functional
 from cutecamp.exercises.day7.into_pytorch import checks, examples, linear_gelu
 from cutecamp_tools.compilers import dispatcher
 
+pytestmark = pytest.mark.slow
+
 EXCLUDABLE = {
     "Autocast": DispatchKey.AutocastCPU,
     "Autograd": DispatchKey.AutogradFunctionality,

@@ -25,6 +25,8 @@ from cutecamp.rehearsal.terms import LEDGER, Terms, hashes
 from cutecamp.rehearsal.values.numbers import Int
 from cutecamp_kernels.launch import CompiledEntry, TensorType
 
+pytestmark = pytest.mark.slow
+
 LAPTOP = Machine(None, None, (13, 0))
 VARIANTS = [variant for variant in variants.everything() if variant.exercise in CONTRACTS]
 STATEMENT = "out[i] = alpha * x[i] + y[i]"
@@ -63,21 +65,18 @@ def test_every_cute_kernel_that_needs_a_gpu_is_judged_without_one():
             assert exercise.checks[1].contract or exercise.checks[1].on_host, exercise.id
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("exercise_id", CONTRACTS)
 def test_the_reference_is_followed_to_its_end(exercise_id, tmp_path):
     result = found(Variant(exercise_id, "the reference"), tmp_path)
     assert result["outcome"] == "right", result
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("variant", [v for v in VARIANTS if not v.hint], ids=named)
 def test_another_right_answer_is_followed_to_its_end(variant, tmp_path):
     result = found(variant, tmp_path)
     assert result["outcome"] == "right", result
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("variant", list(filter(cause, VARIANTS)), ids=named)
 def test_a_slip_gets_its_cause(variant, tmp_path):
     result = found(variant, tmp_path)
@@ -129,7 +128,6 @@ def test_a_slip_quotes_the_learners_line_and_maps_the_output(tmp_path):
     assert result["states"].tolist() == [0] * 1000 + [2] * 100
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("last", ["    ring.consumer_release(release)\n    ###", "    ###"])
 def test_releasing_the_stage_just_issued_is_a_race_with_or_without_a_last_release(last, tmp_path):
     edits = {RELEASE: RELEASE_AT_ONCE, "    ring.consumer_release(release)\n    ###": last}
@@ -139,7 +137,6 @@ def test_releasing_the_stage_just_issued_is_a_race_with_or_without_a_last_releas
     assert "the buffer before the one just issued" in message
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("instead", ["pass", "work = scheduler.first_work(block)"])
 def test_a_loop_that_never_moves_on_is_named(instead, tmp_path):
     old = "work = scheduler.next_work(work, block)\n            mainloop"
@@ -147,7 +144,6 @@ def test_a_loop_that_never_moves_on_is_named(instead, tmp_path):
     assert re.search("never ends|wait for ever", found(variant, tmp_path)["message"])
 
 
-@pytest.mark.slow
 def test_warps_may_give_up_their_registers_in_branches_of_their_own(tmp_path):
     give_up = "cute.arch.setmaxregister_decrease(40)"
     edits = {
@@ -159,13 +155,11 @@ def test_warps_may_give_up_their_registers_in_branches_of_their_own(tmp_path):
     assert found(Variant("gemm-warp-specialized", "", edits), tmp_path)["outcome"] == "right"
 
 
-@pytest.mark.slow
 def test_a_parity_of_minus_one_is_named(tmp_path):
     variant = Variant("gemm-own-pipeline", "", {"(lap + 1) % 2": "(lap - 1) % 2"})
     assert "waits for parity -1" in found(variant, tmp_path)["message"]
 
 
-@pytest.mark.slow
 def test_run_time_integers_behave_as_the_dsls():
     operations = (operator.floordiv, operator.mod, operator.mul, operator.xor)
 
@@ -189,7 +183,6 @@ def test_equal_polynomials_have_one_hash_and_others_do_not():
     assert (hashes((left + left).cells) != hashes(whole.cells)).all()
 
 
-@pytest.mark.slow
 def test_a_slip_fails_the_build_check_unless_a_gpu_has_the_last_word():
     with pytest.raises(Failure, match="It lacks `alpha`") as failure:
         build(NO_ALPHA)
@@ -198,19 +191,16 @@ def test_a_slip_fails_the_build_check_unless_a_gpu_has_the_last_word():
     assert "no spills" in build(NO_ALPHA, only_hangs=True)
 
 
-@pytest.mark.slow
 def test_a_hang_stops_a_launch():
     with pytest.raises(Failure, match="wait for ever"):
         build(Variant("tma-copy", "", {"(barrier, 1)": "(barrier, 2)"}), only_hangs=True)
 
 
-@pytest.mark.slow
 def test_a_tree_that_needs_a_gpu_is_run_in_host_mode():
     with pytest.raises(Failure, match=r"(?s)in host mode.*`mAmax`.*line \d+ of your answer"):
         build(Variant("fp8-amax", "", {"evt.Reduce.MAX, abs": "evt.Reduce.MAX"}))
 
 
-@pytest.mark.slow
 def test_the_card_of_a_kernel_that_has_not_run_begins_with_what_is_unknown():
     exercise = catalog.exercise("cute-axpy")
     result = grade(exercise, reference_answer(exercise), machine=LAPTOP)

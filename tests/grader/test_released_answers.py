@@ -12,6 +12,8 @@ from cutecamp.core.wording import plain
 from cutecamp.gpu.machine import this_machine
 from cutecamp.notebook.cells import assemble
 
+pytestmark = pytest.mark.slow
+
 
 def released_answers():
     """For each exercise, its lab's helper cells and its answer cell."""
@@ -41,7 +43,6 @@ def test_every_released_exercise_still_exists():
     assert "roofline" not in CHANGED
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("exercise_id", CHANGED)
 def test_a_released_answer_that_is_no_longer_the_reference_passes(exercise_id):
     result = grade(catalog.exercise(exercise_id), assemble(*ANSWERS[exercise_id]))

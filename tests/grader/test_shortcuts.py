@@ -15,6 +15,8 @@ from cutecamp.core.grading import grade
 from cutecamp.core.wording import plain
 from cutecamp.notebook.cells import assemble
 
+pytestmark = pytest.mark.slow
+
 HELPERS = """
 @triton.jit
 def dummy_kernel(out_ptr):

@@ -17,6 +17,8 @@ from cutecamp_kernels.fused_attention.scheduler import TileScheduler
 from cutecamp_kernels.launch import CompiledEntry, TensorType
 from cutecamp_tools.compiled import CompiledKernel
 
+pytestmark = pytest.mark.slow
+
 gpu = pytest.mark.gpu
 
 

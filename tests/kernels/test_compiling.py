@@ -15,6 +15,8 @@ from cutlass.cutlass_dsl import CuTeDSL
 from cutecamp_kernels import _compiling, _disk_cache, _quick, attention, evt, linear, rms_norm
 from cutecamp_kernels.launch import CompiledEntry, TensorType
 
+pytestmark = pytest.mark.slow
+
 gpu = pytest.mark.gpu
 MATRIX = TensorType(torch.float32, 2, 1, 16)
 
@@ -69,7 +71,6 @@ def test_an_entry_of_ones_own_can_round_to_bf16():
     assert x.item() == torch.tensor(1.01).bfloat16().item()
 
 
-@pytest.mark.slow
 def test_importing_changes_nothing_in_the_dsl_and_leaves_triton_alone():
     program = """
 import inspect, sys, cutlass.cute, cutlass.utils.hopper_helpers
@@ -85,7 +86,6 @@ assert "triton" not in sys.modules
     subprocess.run([sys.executable, "-c", program], check=True)
 
 
-@pytest.mark.slow
 def test_threads_may_compile_at_once():
     def scaled(factor):
         a, out = torch.ones(8, 8).half(), torch.empty(8, 8)
@@ -134,7 +134,6 @@ def clear(mX, stream):
     clear_kernel(mX).launch(grid=(1, 1, 1), block=(1, 1, 1), stream=stream)
 
 
-@pytest.mark.slow
 def test_a_kernel_is_compiled_to_run_on_its_own_gpu(mixed_host, tmp_path):
     def build(options):
         return _quick.compile_entry(clear, [MATRIX], f"{options} --keep-ptx --dump-dir {tmp_path}")
@@ -145,7 +144,6 @@ def test_a_kernel_is_compiled_to_run_on_its_own_gpu(mixed_host, tmp_path):
         assert CuTeDSL._get_dsl().envar.arch == "sm_80"
 
 
-@pytest.mark.slow
 def test_the_cache_survives_damage_and_deletion(mixed_host, monkeypatch):
     builds = []
 

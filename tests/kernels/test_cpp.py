@@ -17,6 +17,8 @@ from cutecamp.storage import fingerprint
 from cutecamp_kernels.cpp import compiling
 from cutecamp_kernels.cpp.calling import CppGemm
 
+pytestmark = pytest.mark.slow
+
 needs_the_extra = pytest.mark.skipif(bool(compiling.missing()), reason="needs the `cpp` extra")
 SMALL = """
 #include "answer.cuh"

@@ -15,6 +15,8 @@ from cutecamp_kernels.evt import AccFetch, Compute, Reduce, Tree, frontend
 from cutecamp_kernels.launch import CompiledEntry, TensorType
 from cutecamp_tools.compiled import CompiledKernel
 
+pytestmark = pytest.mark.slow
+
 gpu = pytest.mark.gpu
 everywhere = pytest.mark.parametrize(
     "target", ["host", pytest.param("hopper", marks=gpu), pytest.param("ampere", marks=gpu)]

@@ -9,10 +9,11 @@ from cutecamp_kernels import evt
 from cutecamp_tools.figures.style import png
 from cutecamp_tools.trees import draw_tree
 
+pytestmark = pytest.mark.slow
+
 PAGE = (Path(__file__).parents[2] / "docs/evt.md").read_text(encoding="utf-8")
 
 
-@pytest.mark.slow
 def test_the_examples_are_right():
     torch.manual_seed(0)
     names = {"__name__": __name__}

@@ -10,6 +10,8 @@ from torch.nn.functional import silu
 from cutecamp_kernels import evt
 from cutecamp_kernels.evt import AccFetch, Compute, Coordinate, Tree, frontend
 
+pytestmark = pytest.mark.slow
+
 gpu = pytest.mark.gpu
 TARGETS = ["host", pytest.param("hopper", marks=gpu), pytest.param("ampere", marks=gpu)]
 
@@ -27,7 +29,6 @@ def gate(g, u):
     return evt.silu(g) * u
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("target", TARGETS)
 def test_a_mask_by_coordinates_and_a_gated_store_with_no_main_output(target):
     device = "cpu" if target == "host" else "cuda"
@@ -51,7 +52,6 @@ def test_misfits_are_refused():
         evt.gemm(Coordinate(0), tall, b, None)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("device", "backend"), [("cpu", "aot_eager"), pytest.param("cuda", "inductor", marks=gpu)]
 )
@@ -75,7 +75,6 @@ def test_it_compiles_whole_for_any_shape_and_tells_trees_apart(device, backend):
             assert torch.equal(out.float(), wanted + 1) and total == wanted.sum()
 
 
-@pytest.mark.slow
 def test_a_tree_made_inside_a_compiled_function_breaks_the_graph_and_is_right():
     @torch.compile(backend="aot_eager")
     def layer(a, b):

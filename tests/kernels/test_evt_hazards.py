@@ -19,6 +19,8 @@ from cutecamp_kernels import evt, triton_strided
 from cutecamp_kernels.evt import AccFetch, AuxLoad, AuxStore, Compute, Tree, captured, frontend
 from cutecamp_kernels.hopper.batch_rules import can_implement
 
+pytestmark = pytest.mark.slow
+
 ACC = AccFetch()
 STORE = Tree(AuxStore("x"), ACC)
 
@@ -46,7 +48,6 @@ def test_what_is_written_may_overlap_nothing(ones):
     assert all((x == 1).all() for x in (a, b, out, room))
 
 
-@pytest.mark.slow
 def test_interleaved_slices_do_not_overlap_and_versions_move(ones):
     a, out, x = ones(8, 24).split(8, dim=1)
     evt.gemm(STORE, a, a, out, x=x)
@@ -63,7 +64,6 @@ def test_interleaved_slices_do_not_overlap_and_versions_move(ones):
     assert (out == 8).all()
 
 
-@pytest.mark.slow
 def test_negated_inputs_are_read_negated(ones):
     negated, out = torch._neg_view(ones(8, 8)), ones(8, 8)
     tree = Tree(Compute(lambda acc, x: acc + x), ACC, AuxLoad("x"))
@@ -106,7 +106,6 @@ def jitted(x):
     return x * FACTOR
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("function", [lambda x: x * FACTOR, jitted], ids=["plain", "jit"])
 def test_a_changed_value_is_seen_and_an_old_one_compiles_nothing(ones, function, monkeypatch):
     tree, a, out = Tree(Compute(function), ACC), ones(8, 8), ones(8, 8)
@@ -118,7 +117,6 @@ def test_a_changed_value_is_seen_and_an_old_one_compiles_nothing(ones, function,
     assert frontend._compiled.cache_info().misses - before <= 2 + (function is jitted)
 
 
-@pytest.mark.slow
 def test_a_function_that_logs_is_compiled_once():
     calls, a = [], torch.ones(8, 8).half()
     tree = Tree(Compute(lambda x: calls.append(1) or x), ACC)

@@ -9,6 +9,8 @@ from cutecamp_kernels import evt
 from cutecamp_kernels.evt import AccFetch, AuxLoad, AuxStore, Compute, Tree, frontend
 from cutecamp_kernels.evt.signature import Given
 
+pytestmark = pytest.mark.slow
+
 M, N = 4, 16
 ACC = AccFetch()
 

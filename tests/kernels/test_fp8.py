@@ -12,6 +12,8 @@ from cutecamp.exercises.day7.fp8_and_grouped import promotion
 from cutecamp_kernels.grouped_rules import check_operands
 from cutecamp_tools import fp8_model
 
+pytestmark = pytest.mark.slow
+
 FORMATS = {"e4m3": torch.float8_e4m3fn, "e5m2": torch.float8_e5m2}
 
 

@@ -28,6 +28,8 @@ from cutecamp_kernels.hopper.workspace import WORKSPACE_TYPES, Workspace, new_wo
 from cutecamp_kernels.launch import CompiledEntry, TensorType
 from cutecamp_tools.compiled import CompiledKernel
 
+pytestmark = pytest.mark.slow
+
 HALF, BF16, FLOAT = torch.half, torch.bfloat16, torch.float32
 E4M3, E5M2 = torch.float8_e4m3fn, torch.float8_e5m2
 
@@ -85,7 +87,6 @@ def test_the_product_is_exact(name):
         assert torch.equal(d.float(), (a.float() @ b.float().T).to(d.dtype).float())
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ["three consumers", "four consumers", "FP32 out"])
 def test_the_registers_that_are_claimed_exist(name, tmp_path):
     config = CASES[name].config
@@ -217,7 +218,6 @@ STACK = TensorType(HALF, 3, 2, 16)
 WRAPPED = [STACK, STACK, TensorType(HALF, 2, 1, 16), TensorType(FLOAT, 1, 0, 4), STACK]
 
 
-@pytest.mark.slow
 def test_the_wrappers_nest_at_no_cost_in_registers(tmp_path):
     options = f"--gpu-arch sm_90a --keep-ptx --keep-cubin --dump-dir {tmp_path}"
     built = CompiledEntry(all_wrappers, [*WRAPPED, *WORKSPACE_TYPES], options).compiled

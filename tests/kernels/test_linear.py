@@ -13,6 +13,8 @@ from cutecamp_kernels.tuned import entry
 from cutecamp_kernels.tuned.choice import choose
 from cutecamp_kernels.tuned.menu import MENU
 
+pytestmark = pytest.mark.slow
+
 gpu = pytest.mark.gpu
 
 

@@ -17,6 +17,8 @@ from torch.utils.flop_counter import FlopCounterMode
 from cutecamp_kernels import _compiling, _linear, _operands, linear
 from cutecamp_kernels.tuned import entry
 
+pytestmark = pytest.mark.slow
+
 gpu = pytest.mark.gpu
 
 

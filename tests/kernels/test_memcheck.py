@@ -11,6 +11,8 @@ import pytest
 
 from cutecamp.core import catalog
 
+pytestmark = pytest.mark.slow
+
 HOPPER = [
     exercise
     for exercise in catalog.exercises().values()

@@ -10,6 +10,8 @@ from torch.nn import functional
 
 from cutecamp_kernels import cross_entropy, rms_norm
 
+pytestmark = pytest.mark.slow
+
 gpu = pytest.mark.gpu
 LENGTHS = [1, 8, 100, 128, 1000, 4096, 5120, 16384, 40000, 50257]
 

@@ -13,6 +13,8 @@ from cutecamp_kernels.hopper.reordered import reordered
 from cutecamp_kernels.hopper.workspace import WORKSPACE_TYPES, new_workspace
 from cutecamp_kernels.launch import H100_SM_COUNT, CompiledEntry, TensorType, sm_count
 
+pytestmark = pytest.mark.slow
+
 CONFIG = stream_k.CONFIG
 TYPES = [TensorType(torch.float16, 2, 1, 16)] * 3
 TWO_PEERS, MANY_PEERS, HYBRID = (1536, 3072, 4096), (256, 1024, 16384), (2819, 3320, 2056)

@@ -11,6 +11,8 @@ from torch.utils.flop_counter import FlopCounterMode
 from cutecamp.core.content import ROOT
 from cutecamp_kernels import swiglu
 
+pytestmark = pytest.mark.slow
+
 gpu = pytest.mark.gpu
 
 

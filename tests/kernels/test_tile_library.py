@@ -19,6 +19,8 @@ from cutecamp_kernels.tiles.matrices import TiledMatrix
 from cutecamp_kernels.tiles.registers import RegisterTile
 from cutecamp_kernels.tiles.shared import SharedTile, tile_layout
 
+pytestmark = pytest.mark.slow
+
 
 def trace(function):
     """Call `function` on a row-major FP16 matrix, inside the compiler."""

@@ -18,6 +18,8 @@ from cutecamp_tools.layouts import Layout
 with in_worker():
     from cutecamp.worker.tasks import functions
 
+pytestmark = pytest.mark.slow
+
 PRELUDE = """
 import cutlass
 import cutlass.cute as cute

@@ -16,6 +16,8 @@ from cutecamp_tools.layouts import Layout
 from cutecamp_tools.models import ownership
 from cutecamp_tools.models.ownership import NOBODY, traced
 
+pytestmark = pytest.mark.slow
+
 SQUARE = ((2, 2, 1), (1, 2, 0))
 
 

@@ -13,6 +13,8 @@ from cutecamp_tools import record
 from cutecamp_tools.compilers.walks import walk
 from cutecamp_tools.models import k_partitions, l2_model, tile_orders
 
+pytestmark = pytest.mark.slow
+
 CONFIG = GemmConfig()
 LAUNCHES = [(CONFIG, 132), (CONFIG, 1), (GemmConfig(tile_n=128, cluster_n=2), 23)]
 

@@ -53,7 +53,9 @@ VARIANTS = [
     coalesce("wrong stride", {"size, last_stride))": "size, stride))"}, "keeps the first's stride"),
     coalesce("drops stride 0", {"size == 1": "size == 1 or stride == 0"}, "offsets have changed"),
     coalesce("a pair", {"return from_leaves(kept)": "return kept"}, "Return a `Layout`"),
-    coalesce("the DSL does it", append="import cutlass.cute", hint="your own code"),
+    coalesce(
+        "the DSL does it", append="import cutlass.cute as c\nc.coalesce", hint="your own code"
+    ),
     complement(
         "rounds down",
         {"(total + covered - 1) // covered": "max(total // covered, 1)"},
