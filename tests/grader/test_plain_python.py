@@ -60,6 +60,7 @@ def answer(text):
     [*FUNCTIONS, "design-swizzle", "stage-schedule"]
     + [pytest.param(f"layout-{x}", marks=pytest.mark.slow) for x in ("offset", "coalesce")],
 )
+@pytest.mark.slow
 def test_results_may_be_numpys(exercise_id):
     exercise = catalog.exercise(exercise_id)
     wrapped = "".join(f"{name} = _outermost({name})\n" for name in exercise.defines)
@@ -72,6 +73,7 @@ def test_results_may_be_numpys(exercise_id):
     [v for v in variants.everything() if v.hint and v.exercise in FUNCTIONS],
     ids=lambda variant: f"{variant.exercise}: {variant.name}",
 )
+@pytest.mark.slow
 def test_a_known_mistake_is_caught_before_any_random_example(variant):
     exercise, rng = catalog.exercise(variant.exercise), np.random.default_rng(99)
     if "not allow" in variant.hint:

@@ -35,6 +35,7 @@ def test_no_slice_is_empty_and_the_workspace_is_small(m, n, k, sms, activated):
 
 
 @pytest.mark.parametrize("kernel", MENU, ids=str)
+@pytest.mark.slow
 def test_every_kernel_compiles_fused_and_keeps_its_k_loop_in_registers(kernel, tmp_path):
     options = f"--gpu-arch sm_90a --keep-ptx --keep-cubin --dump-dir {tmp_path}"
     built = entry.compile_kernel(kernel, torch.bfloat16, (1, 0), True, "gelu_tanh", options)
