@@ -28,7 +28,8 @@ def check(exercise_id: str, *, seed: int | None = None) -> float:
 def measure(study: str) -> Any:
     """A lesson's measurement: taken on a GPU, here or on the host, or else from the GPU record.
 
-    Prints which of the two it is, and returns plain lists and dictionaries.
+    Prints which of the two it is, and returns plain lists and dictionaries; or None, if it
+    can't be taken and has never been recorded.
     """
     from pathlib import Path
 

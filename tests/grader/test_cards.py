@@ -10,8 +10,9 @@ from cutecamp.commands import bench
 from cutecamp.core import catalog, content
 from cutecamp.core.attempt import Attempt
 from cutecamp.errors import NotMeasured
-from cutecamp.gpu import calibration, machine
+from cutecamp.gpu import calibration, machine, measuring
 from cutecamp.gpu.machine import Gpu, Machine
+from cutecamp_tools import record
 
 SXM = ("NVIDIA H100 80GB HBM3", 9, 0, 132)
 PCIE = ("NVIDIA H100 PCIe", 9, 0, 114)
@@ -89,3 +90,13 @@ def test_stream_k_is_timed_where_whole_tiles_waste_most_of_a_wave(sms):
     assert 1 < waves <= 1.25
     assert counters.shape == (2 * sms,)
     assert check.case_on(132).label == check.case.label == "1536 × 3072 × 16384"
+
+
+def test_a_study_with_no_record_says_how_to_take_it(monkeypatch):
+    monkeypatch.setattr(measuring, "this_machine", lambda: Machine(None, None, None))
+    assert measuring.live_or_recorded("linear")[0]
+    monkeypatch.delitem(record.cards()["H100"]["studies"], "linear")
+    data, label = measuring.live_or_recorded("linear")
+    assert data is None
+    assert "no record" in label
+    assert "an H100 or H200" in label

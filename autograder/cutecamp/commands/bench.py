@@ -64,12 +64,12 @@ def stale() -> list[str]:
     return found
 
 
+def runs_on_a_gpu(exercise: Exercise) -> bool:
+    return any(isinstance(c, KernelCheck) or c.needs != "cpu" for c in exercise.checks)
+
+
 def _select(names: list[str], with_studies: bool) -> list[Exercise | Study]:
-    exercises = [
-        exercise
-        for exercise in catalog.exercises().values()
-        if any(isinstance(c, KernelCheck) or c.needs != "cpu" for c in exercise.checks)
-    ]
+    exercises = filter(runs_on_a_gpu, catalog.exercises().values())
     studies = [s for s in catalog.studies().values() if with_studies or names or s.name in TABLES]
     everything: list[Exercise | Study] = [*exercises, *studies]
     known = [_place(item)[1] for item in everything]

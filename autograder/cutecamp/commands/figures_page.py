@@ -6,6 +6,7 @@ import textwrap
 from typing import Any
 
 from cutecamp.checks.speed import SpeedCheck
+from cutecamp.commands import bench
 from cutecamp.core import catalog
 from cutecamp_tools import record
 
@@ -17,6 +18,7 @@ def refreshed(page: str) -> str:
     parts = {
         "headlines": _headlines(),
         "exercises": _exercises(),
+        "unrecorded": _unrecorded(),
         "linear": _linear(),
         "library": _library(),
         "trees": _trees(),
@@ -54,6 +56,20 @@ def _exercises() -> str:
                 ]
             )
     return _table(["Exercise", "Baseline", "Goal", *cards], rows)
+
+
+def _unrecorded() -> str:
+    kept = record.cards()[record.MAIN_CARD]["exercises"]
+    names = [
+        f"`{exercise.id}`"
+        for exercise in catalog.exercises().values()
+        if exercise.id not in kept and bench.runs_on_a_gpu(exercise)
+    ]
+    said = (
+        "These references are compiled and checked on a CPU, but have no record from a GPU, and so "
+        f"no pass mark for speed until `cutecamp bench` sets one: {', '.join(names)}."
+    )
+    return textwrap.fill(said, width=116, break_on_hyphens=False) if names else ""
 
 
 def _ratio(ratio: float, status: str) -> str:

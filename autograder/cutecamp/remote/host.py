@@ -129,7 +129,7 @@ class Host:
     def measure(self, name: str) -> tuple[Any, str]:
         """A study's data, and a sentence on where it came from."""
         study = catalog.study(name)
-        link, why = self._ready() if study.live else (None, "")
+        link, why = self._ready() if measuring.is_live(name) else (None, "")
         if link and link.machine and link.machine.gpu and link.machine.can_run(study.needs):
             try:
                 data, error = link.call("study", tuple[Any, str | None], quietly, name=name)
