@@ -90,7 +90,7 @@ def _clean(path: Path) -> NotebookNode:
 
 
 def _lesson(path: Path) -> bytes:
-    """A day's lesson has links under its title: the start page, any lab, the next lesson."""
+    """A day's lesson has links under its title: the start page, any lab, the next lesson, help."""
     notebook, lessons = _clean(path), sorted(path.parents[1].glob("day*/*.ipynb"))
     if path in lessons:
         links, name = {"Start page": "../start.ipynb"}, f"{path.parent.name}/{path.name}"
@@ -98,6 +98,7 @@ def _lesson(path: Path) -> bytes:
             links[f"Lab {path.name.partition('-')[0]}"] = f"../../exercises/{name}"
         for following in lessons[lessons.index(path) + 1 :][:1]:
             links["Next lesson"] = os.path.relpath(following, path.parent)
+        links |= {page: f"../reference/{page.lower()}.ipynb" for page in ("Glossary", "Debugging")}
         title, *rest = notebook.cells[0].source.split("\n\n")
         line = " · ".join(f"[{text}]({target})" for text, target in links.items())
         body = [paragraph for paragraph in rest if not paragraph.startswith("[Start page]")]
