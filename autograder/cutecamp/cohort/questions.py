@@ -25,6 +25,10 @@ _QUESTIONS = {
     7: "Take one of your capstone kernels to a shape that its lab did not time. Count the "
     "operations and the bytes there, say which unit should set the pace and, if you have a GPU, "
     "report its time beside the library's. What would you change for that shape, and why?",
+    8: "Pick a model and a batch size other than the lessons'. From its bytes and operations, "
+    "predict which of today's kernels saves the most in a training step, and which in decoding. "
+    "Report the loss curve of your tiny Llama beside PyTorch's and, if you have a GPU, a layer's "
+    "time before and after. Where was your prediction furthest off, or least certain, and why?",
 }
 _GENERAL = "Change one thing in one of today's kernels. Report what you predicted and measured."
 

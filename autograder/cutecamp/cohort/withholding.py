@@ -42,8 +42,8 @@ ANSWERED_BY = {
 """For an exercise, the module from which most of its answer can be copied."""
 
 _LIBRARY = "cutecamp_kernels"
-_OPERATORS_DAY = 7
-"""Its lessons are about `linear` and the library's other operators, so it brings them all."""
+_OPERATORS = {7: ("linear", "attention"), 8: ("rms_norm", "cross_entropy", "swiglu", "llama")}
+"""A day brings the operators that its lessons are about, whether or not a cell imports them."""
 _FROM_IMPORT = re.compile(r"from\s+(cutecamp[\w.]*)\s+import\s+(\([^)]*\)|.*)")
 _DOTTED = re.compile(r"\bcutecamp_(?:kernels|tools)(?:\.\w+)+")
 
@@ -74,9 +74,8 @@ def _needed(days: Collection[int], own: Iterable[Path]) -> set[str]:
         paths += content.ROOT.glob(f"course/day{day}/*.ipynb")
         paths += content.ROOT.glob(f"exercises/day{day}/*.ipynb")
         checks += (m for m in _files() if m.startswith(f"cutecamp.exercises.day{day}."))
-    if _OPERATORS_DAY in days:
-        paths.append(_files()[_LIBRARY][1])
-    named = (name for path in paths for name in _named_in(path))
+    named = [name for path in paths for name in _named_in(path)]
+    named += (f"{_LIBRARY}.{name}" for day in days for name in _OPERATORS.get(day, ()))
     return _reached([*named, *(module for module in checks if not module.endswith("studies"))])
 
 

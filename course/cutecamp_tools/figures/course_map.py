@@ -21,16 +21,26 @@ CAPSTONES = (
     "Tiles as\na library",
     "Changing\nCUTLASS itself",
 )
+TRANSFORMER = (
+    "Reductions at\nmemory speed",
+    "Decoding",
+    "Attention's\nbackward pass",
+    "The whole\nmodel",
+)
+OPTIONAL = {
+    7: ("Capstones, in any order", CAPSTONES, style.GREEN),
+    8: ("A transformer on\nyour own kernels", TRANSFORMER, style.ORANGE),
+}
 WRITTEN = frozenset(
     [f"{day}.{lesson}" for day in range(len(DAYS)) for lesson in (1, 2, 3)]
-    + [f"7.{number + 1}" for number in range(len(CAPSTONES))]
+    + [f"{day}.{i + 1}" for day, (_, titles, _) in OPTIONAL.items() for i in range(len(titles))]
 )
 
 
 def draw() -> Figure:
     """A column for each day, and a box for each lesson with its lab."""
     pitch, width = 1.5, 1.36
-    figure, axes = sheet(pitch * len(DAYS), 4.75)
+    figure, axes = sheet(pitch * len(DAYS), 5.7)
     for day, (theme, lessons) in enumerate(DAYS.items()):
         left = day * pitch
         label(axes, (left + width / 2, 0.15), f"Day {day}", font=13)
@@ -40,8 +50,10 @@ def draw() -> Figure:
         for row, title in enumerate(lessons):
             text = f"{day}.{row + 1}\n{title}"
             box(axes, (left, 0.95 + 0.9 * row), (width, 0.8), text, style.BLUE)
-    label(axes, (pitch, 4.1), "Day 7", font=13)
-    label(axes, (pitch, 4.42), "Capstones, in any order")
-    for number, title in enumerate(CAPSTONES, 1):
-        box(axes, ((number + 1) * pitch, 3.85), (width, 0.8), f"7.{number}\n{title}", style.GREEN)
+    for row, (day, (theme, titles, colour)) in enumerate(OPTIONAL.items()):
+        top = 3.85 + 0.95 * row
+        label(axes, (pitch, top + 0.17), f"Day {day}", font=13)
+        label(axes, (pitch, top + 0.55), theme)
+        for number, title in enumerate(titles, 1):
+            box(axes, ((number + 1) * pitch, top), (width, 0.8), f"{day}.{number}\n{title}", colour)
     return figure

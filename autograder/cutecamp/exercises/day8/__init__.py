@@ -1,0 +1,1 @@
+"""Day 8: a transformer on your own kernels."""

@@ -1,0 +1,1 @@
+"""The figures that day 8 introduces."""
