@@ -132,7 +132,7 @@ def test_the_lock_pins_every_dependency_once_and_names_no_source(python):
 def installed(tmp_path_factory):
     """A folder with only the wheel in it, built from a littered checkout that has a new day."""
     source, site = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("site")
-    for name in ("autograder", "course", "exercises", "scripts", "solutions"):
+    for name in ("autograder", "course", "exercises", "outputs", "scripts", "solutions"):
         shutil.copytree(ROOT / name, source / name)
     for name in (".gitignore", "LICENSE", "README.md", "nbgrader_config.py", "pyproject.toml"):
         shutil.copy(ROOT / name, source)
@@ -156,6 +156,7 @@ def test_the_wheel_ships_the_content_and_no_litter(installed):
     folders = ("course", "exercises", "solutions")
     originals = [path for name in folders for path in notebooks_in(ROOT / name)]
     originals += [*ROOT.glob("solutions/answers/*/*.py"), ROOT / "nbgrader_config.py"]
+    originals += ROOT.glob("outputs/**/*.*")
     content = installed / "cutecamp/content"
     assert {path.relative_to(content) for path in content.rglob("*") if path.is_file()} >= {
         Path("course/day99/new.ipynb"),

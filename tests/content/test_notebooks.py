@@ -1,19 +1,16 @@
 """Every lesson runs, every link leads somewhere, and what is generated is current."""
 
 import re
-from contextlib import suppress
-from queue import Empty
-from unittest import mock
 from urllib.parse import unquote, urlsplit
 
 import mistune
 import nbformat
 import pytest
 from bs4 import BeautifulSoup
-from nbclient import NotebookClient
 
 from cutecamp.commands import build
 from cutecamp.core.content import ROOT
+from cutecamp.lessons.kernel import complaints, execute
 from cutecamp.storage.workspace import Workspace, notebooks_in
 
 pytestmark = pytest.mark.slow
@@ -22,7 +19,6 @@ LESSONS = notebooks_in(ROOT / "course")
 IN_A_WORKSPACE = [*LESSONS, *notebooks_in(ROOT / "exercises")]
 SOLVED = notebooks_in(ROOT / "solutions")
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-CELL_SECONDS = 600
 
 
 def named(path):
@@ -60,42 +56,6 @@ def broken_links(path, reachable=None):
         if not found:
             broken.append(link)
     return broken
-
-
-def complaints(notebook):
-    """Errors and stderr, those inside an interactive widget too."""
-    outputs = [(c.source, output) for c in notebook.cells for output in c.get("outputs", ())]
-    for saved in notebook.metadata.get("widgets", {}).values():
-        for widget in saved["state"].values():
-            outputs += [("a widget", output) for output in widget["state"].get("outputs", ())]
-    return [
-        f"{source}\n--> {output.get('text') or output.get('evalue')}"
-        for source, output in outputs
-        if output["output_type"] == "error" or output.get("name") == "stderr"
-    ]
-
-
-class Client(NotebookClient):
-    """nbclient can miss the reply to a cell that shows a widget, until its wait times out."""
-
-    async def _async_poll_for_reply(self, *arguments):
-        channel = self.kc.shell_channel
-
-        async def get_msg(timeout):
-            for _ in range(int(timeout * 10)):
-                with suppress(Empty):
-                    return await type(channel).get_msg(channel, timeout=0.1)
-            raise Empty
-
-        with mock.patch.object(channel, "get_msg", get_msg):
-            return await super()._async_poll_for_reply(*arguments)
-
-
-def execute(notebook, folder):
-    resources = {"metadata": {"path": folder}}
-    client = Client(notebook, resources=resources, allow_errors=True)
-    client.timeout = client.startup_timeout = CELL_SECONDS
-    return client.execute()
 
 
 @pytest.mark.parametrize("lesson", LESSONS, ids=named)

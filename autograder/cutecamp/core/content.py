@@ -7,12 +7,13 @@ _SHIPPED = _PACKAGE / "content"
 
 IN_CHECKOUT = not _SHIPPED.is_dir()
 ROOT = _PACKAGE.parents[1] if IN_CHECKOUT else _SHIPPED
-"""Holds `course/`, `exercises/` and `solutions/`."""
+"""Holds `course/`, `outputs/`, `exercises/` and `solutions/`."""
 IN_WHEEL = "cutecamp/content"
 
 _PACKAGES = ("autograder/cutecamp", "course/cutecamp_tools", "solutions/cutecamp_kernels")
 _CONTENT = ["course/**/*.ipynb", "exercises/**/*.ipynb", "solutions/**/*.ipynb"]
 _CONTENT += ["solutions/answers/**/*.py", "nbgrader_config.py", "pyproject.toml", "LICENSE"]
+_CONTENT += ["outputs/**/*"]
 
 
 def shipped() -> dict[str, Path]:

@@ -109,12 +109,14 @@ def _order(mine: list[str], new: list[str], given: list[str]) -> list[str]:
 
 
 def _followed(cell: Cell, current: Cell) -> Cell:
-    """An unedited cell keeps its outputs for as long as its text stays the same."""
+    """An unedited cell that the learner has run keeps its outputs while its text stays the same."""
     metadata = (cell.get("metadata") or {}) | current["metadata"]
     if _digest(cell) != _digest(current):
         return current | {"metadata": metadata}
-    pictures = {name: current[name] for name in ("attachments",) if name in current}
-    return cell | pictures | {"metadata": metadata}
+    renewed = ["attachments"]
+    if cell.get("execution_count") is None and current.get("outputs"):
+        renewed.append("outputs")
+    return cell | {n: current[n] for n in renewed if n in current} | {"metadata": metadata}
 
 
 def _edited(cell: Cell, current: Cell | None, given_digest: str | None) -> _Entry:

@@ -10,7 +10,7 @@ from pathlib import Path
 from cutecamp.core import content
 from cutecamp.errors import InputError
 from cutecamp.notebook import cells, moved, renewal
-from cutecamp.storage import files, manifest
+from cutecamp.storage import files, manifest, outputs
 from cutecamp.storage.manifest import Given
 from cutecamp.storage.verdicts import Store
 
@@ -88,7 +88,7 @@ class Workspace:
             for name in _shipped()
             if solutions or not name.startswith("solutions/") or (self.root / name).exists()
         ]
-        originals = {name: (content.ROOT / name).read_bytes() for name in names}
+        originals = {name: _original(content.ROOT / name) for name in names}
         before = {name: saved.get(name) or manifest.guess(name) for name in names}
         after = {name: _given(name, originals[name], before[name]) for name in names}
         # The new cells are made known first, so that none passes for an edit after a kill midway.
@@ -187,6 +187,11 @@ def _shipped() -> list[str]:
         *(name for name in settings if (content.ROOT / name).is_file()),
         *(path.relative_to(content.ROOT).as_posix() for path in notebooks),
     ]
+
+
+def _original(path: Path) -> bytes:
+    is_lesson = path.is_relative_to(content.ROOT / "course")
+    return cells.dump(outputs.filled(path)) if is_lesson else path.read_bytes()
 
 
 def _given(name: str, original: bytes, before: Given) -> Given:

@@ -1,0 +1,1 @@
+"""Running the lessons, to store what they show."""
