@@ -1,11 +1,10 @@
 """The grader's side of the rehearsal: asking for it, and what its findings count for."""
 
-import json
 from typing import Any
 
 import numpy as np
 
-from cutecamp.core import content
+from cutecamp.core import hunts
 from cutecamp.core.attempt import Attempt
 from cutecamp.core.exercise import Exercise
 from cutecamp.errors import Failure, Picture
@@ -46,12 +45,9 @@ def object_to(attempt: Attempt, failure: Failure) -> str:
 
 
 def given_lines(exercise: Exercise) -> set[str]:
-    """The starter's code: a slip is seldom there. A handout has it, but no reference answer."""
-    lab = content.lab_path("exercises", exercise.lab)
-    cells = json.loads(lab.read_bytes())["cells"] if lab.is_file() else []
-    sources = ("".join(cell["source"]).split("\n") for cell in cells)
-    starter = next((lines for lines in sources if lines[0] == f"%%answer {exercise.id}"), [])
-    return set(map(str.strip, starter))
+    """The starter's code: a slip is seldom there, except in a hunt."""
+    starter = None if exercise.is_hunt else hunts.starter(exercise)
+    return set(map(str.strip, (starter or "").splitlines()))
 
 
 def _picture(found: dict[str, Any]) -> Picture | None:

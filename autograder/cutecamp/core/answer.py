@@ -77,7 +77,10 @@ def reference_text(exercise: Exercise) -> str:
     path = content.module_path(exercise.solution)
     if path is None:
         raise InputError(f"This installation has no reference answer for `{exercise.id}`.")
-    text = path.read_text(encoding="utf-8")
+    return without_docstring(path.read_text(encoding="utf-8"))
+
+
+def without_docstring(text: str) -> str:
     tree = ast.parse(text)
     skip = tree.body[0].end_lineno if ast.get_docstring(tree) else 0
     return "\n".join(text.splitlines()[skip:]).strip("\n")

@@ -81,6 +81,11 @@ class Exercise:
         return int(self.lab.partition(".")[0])
 
     @property
+    def is_hunt(self) -> bool:
+        """Whether its starter is a faulty kernel, and has no blank."""
+        return self.id.startswith("hunt-")
+
+    @property
     def points(self) -> int:
         return sum(check.points for check in self.checks)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from cutecamp.core import blanks, running, screening
+from cutecamp.core import blanks, hunts, running, screening
 from cutecamp.core.answer import Answer
 from cutecamp.core.attempt import Progress, quietly
 from cutecamp.core.exercise import Check, Exercise, Kind
@@ -81,7 +81,8 @@ def is_pending(verdict: Verdict, can_run: Callable[[Needs], bool]) -> bool:
 
 
 def _unfinished(exercise: Exercise, answer: Answer) -> Result | None:
-    if message := blanks.unfinished(answer):
+    untouched = hunts.is_untouched(exercise, answer.sources[-1].text)
+    if message := hunts.UNTOUCHED if untouched else blanks.unfinished(answer):
         verdicts = tuple(Verdict(check, "not_attempted", message) for check in exercise.checks)
         return Result(exercise, verdicts, answer.note)
     return None

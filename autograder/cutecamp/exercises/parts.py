@@ -4,6 +4,9 @@ A name is a module or a definition of `cutecamp_kernels`. What no list names is 
 kernel in the library is nobody's answer.
 """
 
+THE_COURSE = ("cutecamp_kernels", "cutecamp_tools")
+"""As `forbidden`, it leaves a `solo-` exercise the compilers and PyTorch alone."""
+
 AMPERE_TILES = ("ampere.config", "ampere.tiles", "ampere.epilogue")
 AMPERE_MMA = ("ampere.gemm_mma.make_block_mma", "ampere.gemm_mma.multiply_tiles")
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from cutecamp.core import blanks, catalog
+from cutecamp.core import blanks, catalog, hunts
 from cutecamp.core.answer import Answer, Source
 from cutecamp.core.exercise import Exercise
 from cutecamp.errors import InputError
@@ -96,11 +96,16 @@ class _Block:
 def choose(submissions: Sequence[Submission], exercise_id: str) -> tuple[Submission, Graded, str]:
     """The notebook and the cell to grade, and a note if there was a choice.
 
-    An answer with no blank beats one with; then the lab's own file beats a copy; then the last.
+    A written answer beats a starter; then the lab's own file beats a copy; then the last.
     """
-    own_file = f"{catalog.exercise(exercise_id).lab}.ipynb"
+    exercise = catalog.exercise(exercise_id)
+    own_file = f"{exercise.lab}.ipynb"
+
+    def is_written(cell: Graded) -> bool:
+        return cell.is_finished and not hunts.is_untouched(exercise, cell.body)
+
     found = [
-        (cell.is_finished, source.name == own_file, source, n, cell)
+        (is_written(cell), source.name == own_file, source, n, cell)
         for source in submissions
         for n, cell in enumerate(source.bodies.get(exercise_id, ()), 1)
     ]

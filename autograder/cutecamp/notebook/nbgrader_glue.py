@@ -10,11 +10,11 @@ from nbformat import NotebookNode
 from nbgrader.converters import Autograde, GenerateAssignment
 from nbgrader.coursedir import CourseDirectory
 from nbgrader.exchange.default import Exchange
-from nbgrader.preprocessors import NbGraderPreprocessor, SaveAutoGrades
+from nbgrader.preprocessors import ClearSolutions, NbGraderPreprocessor, SaveAutoGrades
 from traitlets import Bool, Float
 from traitlets.config import Config, Configurable
 
-from cutecamp.core import content
+from cutecamp.core import content, faults
 from cutecamp.notebook import cells, marking, replies
 from cutecamp.notebook.card import METADATA_KEY
 from cutecamp.notebook.rebuilding import rebuild
@@ -44,7 +44,10 @@ def configure(config: Config) -> None:
     config.Execute.timeout = None  # Each check has deadlines of its own.
     config.GenerateAssignment.preprocessors = [
         DropWalkThroughs,
-        *GenerateAssignment.preprocessors.default(),
+        *(
+            MakeStarters if step is ClearSolutions else step
+            for step in GenerateAssignment.preprocessors.default()
+        ),
     ]
     config.Autograde.sanitize_preprocessors = [
         RebuildSubmission,
@@ -79,6 +82,19 @@ class DropWalkThroughs(NbGraderPreprocessor):
     def preprocess(self, nb: NotebookNode, resources: Resources) -> tuple[NotebookNode, Resources]:
         nb.cells = [cell for cell in nb.cells if not cell.source.startswith(WALK_THROUGH)]
         return nb, resources
+
+
+class MakeStarters(ClearSolutions):
+    """A bug hunt gets its fault where any other answer gets a blank."""
+
+    def preprocess_cell(
+        self, cell: NotebookNode, resources: Resources, cell_index: int
+    ) -> tuple[NotebookNode, Resources]:
+        if cell.cell_type == "code" and faults.has_fault(cell.source):
+            cell.source = faults.planted(cell.source).rstrip("\n")
+        else:
+            super().preprocess_cell(cell, resources, cell_index)
+        return cell, resources
 
 
 class RebuildSubmission(NbGraderPreprocessor):

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from cutecamp.core import content
+from cutecamp.core import content, faults
 
 _FOLLOWED = re.compile(r"(answers|cutecamp_kernels)\..*|cutecamp\.exercises\..*studies")
 
@@ -34,6 +34,8 @@ def of_module(name: str) -> str:
         if module not in sources and (path := content.module_path(module)):
             sources[module] = path.read_text(encoding="utf-8")
             waiting += filter(_FOLLOWED.fullmatch, _imports(sources[module]))
+            if faults.has_fault(sources[module]):  # A study runs the starter, which is in comments.
+                sources[f"{module}/starter"] = faults.planted(sources[module])
             if path.name == "__init__.py":
                 sources |= {f"{module}/{f.name}": _cpp(f) for f in path.parent.glob("*.cu*")}
         elif operator := re.fullmatch(r"cutecamp_kernels\.([a-z]\w*)", module):
