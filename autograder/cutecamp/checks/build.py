@@ -37,6 +37,7 @@ class BuildCheck(Check):
     """Passes if one configuration has every instruction, spills nothing and fits."""
 
     kind: ClassVar[Kind] = "build"
+    reads_sass: ClassVar[bool] = False
     entry: str
     case: Case
     """Only types and alignments matter, so keep it small."""
@@ -68,7 +69,7 @@ class BuildCheck(Check):
             )
             while len(faults) < MAX_CONFIGURATIONS:
                 attempt.progress(f"compiling for {self.arch}")
-                if (kernels := session.call(kernel_tasks.next_build)) is None:
+                if (kernels := session.call(kernel_tasks.next_build, sass=self.reads_sass)) is None:
                     break
                 if self.contract:  # First, for it knows the cause of what a pattern only notices.
                     rehearsed = rehearsing.rehearse(

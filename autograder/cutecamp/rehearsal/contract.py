@@ -13,13 +13,18 @@ class Problem:
 
     label: str
     arguments: tuple[Operand | str | float, ...]
-    """A string names an FP32 scalar, negative in any test. Only integer operands have values."""
+    """A string names an FP32 scalar, negative in any test. Only integer operands have values.
+
+    An `int` is passed as an `Int32`.
+    """
     sm_count: int = 2
     """What `sm_count()` gives: so few that a persistent block takes several tiles."""
     unread: tuple[str, ...] = ()
     """Inputs that may hold NaN, so that no output may depend on them."""
     either_order: bool = False
     """Whether sums must be bracketed alike whichever block comes first."""
+    most_blocks: int | None = None
+    """For a persistent kernel: the largest grid that it may launch."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,7 @@
 """Rehearsing one answer against one contract. This runs in a worker."""
 
 import gc
+import math
 import pkgutil
 import sys
 from collections.abc import Callable, Collection, Iterator
@@ -24,7 +25,7 @@ from cutecamp.rehearsal.reading.calls import Reader
 from cutecamp.rehearsal.reading.source import Sources
 from cutecamp.rehearsal.terms import LEDGER, Terms
 from cutecamp.rehearsal.values.layouts import Layout
-from cutecamp.rehearsal.values.numbers import Data, data
+from cutecamp.rehearsal.values.numbers import Data, Int, data
 from cutecamp.rehearsal.values.tensors import Pointer, Tensor
 from cutecamp.rehearsal.wording import element
 from cutecamp_kernels import launch, occupancy
@@ -169,6 +170,13 @@ def _launch(stage: Stage, contract: Contract, problem: Problem, launcher: Launch
     for name, terms in expected.items():
         judging.judge(memories[name], getattr(terms, "cells", terms), launcher.grids)
     outputs = [memories[name] for name in expected if not memories[name].integer]
+    for grid in launcher.grids:
+        if problem.most_blocks and (blocks := math.prod(grid.shape)) > problem.most_blocks:
+            raise Shortfall(
+                f"The kernel is right, but not persistent. For {problem.label}, {grid.place} "
+                f"launches {blocks} blocks. Launch at most {problem.most_blocks}, and let each "
+                "take tile after tile."
+            )
     for name in problem.unread:
         _require_unread(outputs, name)
     return outputs
@@ -193,7 +201,7 @@ def _argument(item: Operand | str | float, contract: Contract) -> tuple[Any, Any
         cells = LEDGER.input(item, ())
         return Data(cells.reshape(1, 1), Float32), Terms(cells)
     if not isinstance(item, Operand):
-        return data(item), item
+        return Int(item) if isinstance(item, int) else data(item), item
     dtype = launch.ELEMENT_TYPES[getattr(torch, item.dtype)]
     strides = item.strides or tuple(
         int(np.prod(item.shape[i + 1 :])) for i in range(len(item.shape))

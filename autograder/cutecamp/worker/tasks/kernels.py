@@ -59,11 +59,14 @@ def start_build(language: str, entry: str, sent: list[Any], arch: str) -> None:
     _variants = _language(language).build(entry, Arguments.receive(sent, "cpu"), arch)
 
 
-def next_build() -> list[dict[str, Any]] | None:
+def next_build(sass: bool = False) -> list[dict[str, Any]] | None:
     """The kernels of the next configuration, or None after the last."""
     if (kernels := next(_variants, None)) is None:
         return None
-    return [{"ptx": k.ptx, "stack": k.stack_bytes, "shared": k.shared_bytes} for k in kernels]
+    return [
+        {"ptx": k.ptx, "stack": k.stack_bytes, "shared": k.shared_bytes, "sass": sass and k.sass}
+        for k in kernels
+    ]
 
 
 def load_race(sent: list[Any], baseline: str) -> None:
