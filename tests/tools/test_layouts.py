@@ -101,6 +101,14 @@ def test_the_composition_figure_ends_in_the_result_or_warns():
     assert "inadmissible" in wrong
 
 
+def test_the_complement_figure_adds_copies_a_row_at_a_time():
+    rows = traced(
+        "figure = algebra_figures.draw_complement(cute.make_layout(3, stride=2), 12)",
+        "[''.join(text.get_text() for text in axes.texts) for axes in figure.axes]",
+    )
+    assert rows == ["aaa", "ababab", "abababcdcdcd"]
+
+
 def test_the_division_figure_gives_each_tile_one_colour():
     colours = traced(
         "figure = algebra_figures.draw_division(cute.make_layout((4, 6), stride=(6, 1)), (2, 3))",

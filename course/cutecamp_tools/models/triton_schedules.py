@@ -85,7 +85,7 @@ def grouped(tiles_m: int, tiles_n: int, group_m: int) -> list[Tile]:
 
 def draw_orders(orders: Mapping[str, Sequence[Tile]], running: int = 0) -> Figure:
     """Each tile with the number of its program. The first `running` programs are highlighted,
-    with the strips of `a` (to the left) and of `b` (above) that they read."""
+    with the panels of `a` (to the left) and of `b` (above) that they read."""
     rows, columns = (1 + max(t[axis] for o in orders.values() for t in o) for axis in (0, 1))
     figure, _ = style.canvas(
         len(orders) * max(0.38 * columns + 1.2, 3.4), 0.38 * rows + 1.7, columns=len(orders)
@@ -111,9 +111,9 @@ def draw_orders(orders: Mapping[str, Sequence[Tile]], running: int = 0) -> Figur
                 axes.add_patch(Rectangle((-1.4, row), 1.1, 1, facecolor=colour, edgecolor="white"))
             for column in range(columns):
                 colour = style.ORANGE if column in of_b else style.PALE
-                strip = Rectangle((column, -1.4), 1, 1.1, facecolor=colour, edgecolor="white")
-                axes.add_patch(strip)
-            title += f"\nreads {len(of_a)} of a's strips and {len(of_b)} of b's"
+                panel = Rectangle((column, -1.4), 1, 1.1, facecolor=colour, edgecolor="white")
+                axes.add_patch(panel)
+            title += f"\nreads {len(of_a)} of a's panels and {len(of_b)} of b's"
         edge = -1.5 if running else 0
         axes.set(xlim=(edge, columns), ylim=(rows, edge), aspect="equal")
         axes.set_title(title, fontsize=10)

@@ -1,15 +1,28 @@
-"""Composition and division, step by step.
+"""Composition, complement and division, step by step.
 
 The DSL works out each step, so call these while a `@cute.jit` function is being traced.
 """
 
+from string import ascii_letters
 from typing import Any
 
 import cutlass.cute as cute
 import numpy as np
 from matplotlib.figure import Figure
 
-from cutecamp_tools.layouts import Grid, categories, draw_grids, offsets, plain, table
+from cutecamp_tools.figures import style
+from cutecamp_tools.layouts import (
+    Grid,
+    categories,
+    draw_grids,
+    from_leaves,
+    leaves,
+    offsets,
+    plain,
+    table,
+)
+
+MAX_OFFSETS = 64
 
 
 def draw_composition(a: cute.Layout, b: cute.Layout) -> Figure:
@@ -31,6 +44,31 @@ def draw_composition(a: cute.Layout, b: cute.Layout) -> Figure:
             Grid(last, offsets(result).reshape(picked.T.shape).T, categories(columns)),
         ]
     )
+
+
+def draw_complement(tile: cute.Layout, total: int) -> Figure:
+    """A row of offsets for the tile, and one more for each leaf of its complement."""
+    steps = leaves(plain(cute.complement(tile, total)))
+    last = offsets(from_leaves(steps))
+    width = last.max() + offsets(tile).max() + 1
+    if width > MAX_OFFSETS or len(last) > len(ascii_letters):
+        raise ValueError(f"{len(last)} copies in {width} offsets are too many to draw.")
+    names = [f"the tile, {plain(tile)}", *(f"{n} of those, {gap} apart" for n, gap in steps)]
+    figure, rows = style.canvas(min(2.2 + 0.4 * width, 12), 0.62 * len(names), rows=len(names))
+    for done, (axes, name) in enumerate(zip(rows, names, strict=True)):
+        starts, copies = offsets(from_leaves(steps[:done])), np.full(width, -1)
+        for copy, start in enumerate(starts):
+            copies[start + offsets(tile)] = copy
+        axes.imshow(categories(copies[None]), aspect="auto")
+        for offset in np.flatnonzero(copies >= 0):
+            axes.text(offset, 0, ascii_letters[copies[offset]], ha="center", va="center", size=9)
+        axes.plot(starts, 0 * starts, "o", ms=12, mfc="none", mec="black", mew=0.8)
+        axes.vlines(np.arange(1, width) - 0.5, -0.5, 0.5, "#666666", linewidth=0.4)
+        axes.set_yticks([0], [name])
+        axes.set_xticks(range(0, width, 1 if width <= 24 else 2))
+        axes.tick_params(length=0, labelsize=9)
+        axes.spines[:].set_visible(True)
+    return figure
 
 
 def draw_division(a: cute.Layout, tiler: Any) -> Figure:
