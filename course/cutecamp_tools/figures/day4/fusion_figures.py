@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from cutecamp_kernels.evt import host
+from cutecamp_tools.figures.boxes import arrow, box, label, sheet
 from cutecamp_tools.figures.style import BLUE, GREY, ORANGE, PALE, RED, SERIES, SKY, YELLOW, canvas
 
 E4M3_MAX = 448.0
@@ -97,6 +98,33 @@ def draw_matrices(matrices: Mapping[str, Any], edge: tuple[int, int] | None = No
             one.add_patch(Rectangle((-0.5, -0.5), *edge[::-1], fill=False, lw=2.5, clip_on=False))
         one.set_title(title, fontsize=10)
         one.set_axis_off()
+    return figure
+
+
+def draw_butterfly(values: Sequence[int]) -> Figure:
+    """A sum over a power of two of lanes: each one's value after each shuffle."""
+    lanes = len(values)
+    if lanes.bit_count() != 1:
+        raise ValueError(f"A butterfly needs a power of two of lanes, not {lanes}.")
+    masks = [1 << bit for bit in range(lanes.bit_length() - 1)]
+    left, pitch, drop, width, height = 2.5, 1.1, 0.95, 0.7, 0.38
+    figure, axes = sheet(left + pitch * lanes - 0.5, 0.35 + drop * len(masks) + height)
+    for step, mask in enumerate([0, *masks]):
+        top = 0.35 + drop * step
+        if mask:
+            values = [values[lane] + values[lane ^ mask] for lane in range(lanes)]
+        name = f"after adding lane ^ {mask}'s" if mask else "its own sum"
+        label(axes, (0, top + height / 2), name, "left")
+        for lane, value in enumerate(values):
+            x = left + pitch * lane
+            colour = ORANGE if step == len(masks) else SKY
+            box(axes, (x - width / 2, top), (width, height), str(value), colour, font=11)
+            if not mask:
+                label(axes, (x, 0.15), f"lane {lane}")
+                continue
+            above = top - drop + height
+            axes.plot((x, x), (above, top), color=GREY, lw=1, ls=":")
+            arrow(axes, (left + pitch * (lane ^ mask), above), (x, top))
     return figure
 
 

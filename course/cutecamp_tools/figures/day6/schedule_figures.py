@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
+from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from cutecamp_tools.figures import style
@@ -51,8 +51,35 @@ def life_of_an_sm(tiles: int = 3) -> Figure:
     return figure
 
 
+def cluster_tiles(m: int, n: int, tile: tuple[int, int] = (128, 256)) -> Figure:
+    """An output, the tiles that cover it, and the cluster tiles of 2 × 1 clusters."""
+    height, width = tile
+    rows, columns = 2 * -(-m // (2 * height)), -(-n // width)
+    figure, axes = style.canvas(7, 4)
+    axes.add_patch(Rectangle((0, 0), n, m, color=tint(style.SKY), label=f"D, {m} × {n}"))
+    for row, column in np.ndindex(rows, columns):
+        corner = (column * width, row * height)
+        first = row == column == 0
+        name = "a tile: one block's" if first else None
+        axes.add_patch(
+            Rectangle(corner, width, height, fill=False, ec=style.GREY, ls="--", label=name)
+        )
+        if row % 2 == 0:
+            name = "a cluster tile: one worker's" if first else None
+            axes.add_patch(
+                Rectangle(corner, width, 2 * height, fill=False, lw=2.5, zorder=3, label=name)
+            )
+        text = f"tile ({row}, {column})\nx = {row % 2}"
+        axes.text(corner[0] + width / 2, corner[1] + height / 2, text, ha="center", va="center")
+    axes.set(xlim=(-4, columns * width + 4), ylim=(rows * height + 4, -4), aspect="equal")
+    axes.set(xticks=range(0, columns * width + 1, width), xlabel="N")
+    axes.set(yticks=range(0, rows * height + 1, height), ylabel="M")
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    return figure
+
+
 def orders(named: Mapping[str, Sequence[tuple[int, int]]], workers: int) -> Figure:
-    """Each patch in the colour of its wave, and if there is room with its position."""
+    """Each cluster tile in the colour of its wave, and if there is room with its position."""
     first = next(iter(named.values()))
     rows, columns = (max(sides) + 1 for sides in zip(*first, strict=True))
     width = min(9.6 / len(named), 5.5, 0.5 * columns + 1.4)
@@ -68,7 +95,7 @@ def orders(named: Mapping[str, Sequence[tuple[int, int]]], workers: int) -> Figu
                 axes.text(column, row, position, ha="center", va="center", fontsize=9)
         _grid(axes, waves, colours)
         a, b = (len(set(sides)) for sides in zip(*order[:workers], strict=True))
-        axes.set_title(f"{title}\nwave 0 reads {a} + {b} strips", fontsize=11)
+        axes.set_title(f"{title}\nwave 0 reads {a} + {b} panels", fontsize=11)
     return figure
 
 
@@ -125,7 +152,7 @@ def model_and_counters(study: Sequence[Mapping[str, Any]]) -> Figure:
         axes.axvline(2 * (m + n) * k / 1e6, color="black", lw=1, ls=":")
         axes.set_yticks(places, list(named) if axes is panels[0] else [""] * len(named))
         axes.invert_yaxis()
-        axes.set(title=f"{m} × {n} × {k}", xlabel="MB read from device memory")
+        axes.set(title=f"{m} × {n} × {k}", xlabel="MB read from global memory")
     _legend(figure, {"the model": style.SKY, "Nsight Compute": style.BLUE})
     return figure
 

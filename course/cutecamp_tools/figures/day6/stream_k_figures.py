@@ -44,11 +44,11 @@ def timelines(schedules: Mapping[str, Schedule]) -> Figure:
 
 
 def iterations(tiles: int, k_blocks: int, workers: int) -> Figure:
-    """The K blocks of all tiles end to end, and under them the workers' shares."""
+    """The K blocks of all tiles end to end, and under them the workers' ranges."""
     total, left = tiles * k_blocks, 0.9
     pitch = 8.4 / total
     figure, axes = sheet(9.3, 1.75)
-    for y, name in ((0.2, "tiles"), (0.6, "K block"), (1.0, "iteration"), (1.45, "shares")):
+    for y, name in ((0.2, "tiles"), (0.6, "K block"), (1.0, "iteration"), (1.45, "ranges")):
         label(axes, (0, y), name, "left")
     for tile in range(tiles):
         corner = (left + tile * k_blocks * pitch, 0.0)
@@ -57,9 +57,9 @@ def iterations(tiles: int, k_blocks: int, workers: int) -> Figure:
         x = left + i * pitch
         box(axes, (x, 0.4), (pitch, 0.4), str(i % k_blocks), _colour(i // k_blocks), font=9)
         label(axes, (x + pitch / 2, 1.0), str(i), font=9)
-    for worker, share in enumerate(np.array_split(np.arange(total), workers)):
-        corner = (left + share[0] * pitch + 0.02, 1.22)
-        box(axes, corner, (len(share) * pitch - 0.04, 0.45), f"worker {worker}", style.GREY)
+    for worker, taken in enumerate(np.array_split(np.arange(total), workers)):
+        corner = (left + taken[0] * pitch + 0.02, 1.22)
+        box(axes, corner, (len(taken) * pitch - 0.04, 0.45), f"worker {worker}", style.GREY)
     return figure
 
 
@@ -90,7 +90,7 @@ def last_to_arrive() -> Figure:
 
 
 def staircase(study: Mapping[str, Any], stream_k: bool = True, m: int = 1536) -> Figure:
-    """From the `stream-k` study: time against the number of patches."""
+    """From the `stream-k` study: time against the number of waves."""
     figure, axes = style.canvas(7.5, 3.5)
     widths = sorted(study["by_n"], key=int)
     waves = [m // 256 * (int(n) // 256) / study["workers"] for n in widths]
@@ -101,7 +101,7 @@ def staircase(study: Mapping[str, Any], stream_k: bool = True, m: int = 1536) ->
             axes.plot(waves, times, marker=marker, color=colour, label=name)
     for edge in (1, 2):
         axes.axvline(edge, color=style.GREY, lw=0.8, ls=":")
-    axes.set(xlabel="patches ÷ workers, in waves", ylabel="µs", ylim=(0, None))
+    axes.set(xlabel="tiles ÷ SMs, which is the work in waves", ylabel="µs", ylim=(0, None))
     axes.set_title(f"{m} × N × 8192, for N from {widths[0]} to {widths[-1]}")
     axes.legend(frameon=False, loc="upper left")
     return figure

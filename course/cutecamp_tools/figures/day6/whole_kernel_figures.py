@@ -82,6 +82,34 @@ def timelines(clocks: Mapping[str, Sequence[str]], cycles: int = 52_000) -> Figu
     return figure
 
 
+def turns(tiles: int = 4) -> Figure:
+    """A sketch of ping-pong's two ordered barriers: which arrival ends which wait."""
+    mainloop, epilogue, left, height = 1.9, 1.0, 1.1, 0.5
+    figure, axes = sheet(left + tiles * mainloop + epilogue + 0.1, 2.35)
+    tops = (0.05, 1.25)
+    for consumer, top in enumerate(tops):
+        label(axes, (0, top + height / 2), f"consumer {consumer}", "left")
+    for tile in range(tiles):
+        mine, x = tile % 2, left + tile * mainloop
+        box(axes, (x, tops[mine]), (mainloop, height), f"mainloop {tile}", style.SKY)
+        end = x + mainloop
+        box(axes, (end, tops[mine]), (epilogue, height), f"epilogue {tile}", style.ORANGE)
+        if tile + 1 < tiles:
+            edges = (tops[0] + height, tops[1])
+            start, stop = edges[mine], edges[1 - mine]
+            for (x0, x1), colour in (
+                ((end, end), style.BLUE),
+                ((end + epilogue, end + mainloop), style.RED),
+            ):
+                look = {"arrowstyle": "-|>", "color": colour, "lw": 1.8}
+                axes.annotate("", (x1, stop), (x0, start), arrowprops=look)
+    arrow(axes, (left, 2.1), (left + 1, 2.1))
+    label(axes, (left + 1.1, 2.1), "time (a sketch)", "left")
+    axes.text(4.2, 2.1, "upright: the mainloop's turn", color=style.BLUE, va="center")
+    axes.text(6.8, 2.1, "slanted: the epilogue's turn", color=style.RED, va="center")
+    return figure
+
+
 def by_depth(rates: Mapping[str, Mapping[str, float]]) -> Figure:
     """The `ping-pong` study's TFLOP/s, for each K."""
     depths = sorted(rates, key=int)
