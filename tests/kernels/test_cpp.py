@@ -10,9 +10,9 @@ import nbformat
 import numpy as np
 import pytest
 import torch
-from content.test_notebooks import complaints, execute
 
 from cutecamp.core import content
+from cutecamp.lessons.kernel import complaints, execute
 from cutecamp.storage import fingerprint
 from cutecamp_kernels.cpp import compiling
 from cutecamp_kernels.cpp.calling import CppGemm
