@@ -1,7 +1,7 @@
 # docs/setup.md describes each target. ARGS goes to `cutecamp lab`, pytest or uv.
 BIN := .venv/bin
 
-.PHONY: setup cpp lab quick test lint lock
+.PHONY: setup cpp ends lab quick test lint lock
 
 setup:
 	@sh scripts/install.sh
@@ -19,6 +19,9 @@ quick: setup
 test: setup
 	$(BIN)/python -m pytest -n auto --maxprocesses=4 --dist=worksteal $(ARGS)
 
+ends: setup
+	sh scripts/ends.sh
+
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -26,5 +29,5 @@ lint: setup
 	$(BIN)/cutecamp build --check
 
 lock:
-	uv pip compile --quiet pyproject.toml --extra dev --universal --python-version 3.11 \
+	$(BIN)/uv pip compile --quiet pyproject.toml --extra dev --universal --python-version 3.11 \
 		--no-annotate --custom-compile-command 'make lock' -o requirements.lock $(ARGS)

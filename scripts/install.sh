@@ -27,6 +27,7 @@ need_venv_module() {
 
 choose_python() {
     if [ -n "${PYTHON:-}" ]; then set -- "$PYTHON"; else set -- python3.12 python3.11 python3 python; fi
+    [ -n "${PYTHON:-}" ] || set -- "$@" "$HOME"/.local/bin/python3.1[21] # Where uv puts them.
     seen='' without_venv=''
     for candidate; do
         version=$(version_of "$candidate") || continue
@@ -41,7 +42,8 @@ choose_python() {
     done
     [ -z "$without_venv" ] || need_venv_module "$without_venv"
     fail "cutecamp needs Python 3.11 or 3.12.${seen:- Found none (tried $*).}" \
-        "Name one with \`make setup PYTHON=/path/to/python3.12\`, or use conda: see docs/setup.md."
+        "Get one with \`curl -LsSf https://astral.sh/uv/install.sh | sh &&" \
+        "~/.local/bin/uv python install 3.12\` and try again, or name one with PYTHON=/its/path."
 }
 
 [ "$(uname -s)" = Linux ] ||

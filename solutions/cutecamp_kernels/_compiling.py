@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from functools import cache, wraps
 from typing import Any, TypeVar
 
+import cutlass
+import cutlass.cute as cute
 import torch
 from cutlass.cutlass_dsl import CuTeDSL
 
@@ -13,6 +15,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _LOCK = threading.RLock()
 """The DSL keeps the program that it is tracing in one object for the whole process."""
+_CHOOSES_REMAINDER = tuple(map(int, cutlass.__version__.split(".")[:2])) >= (4, 9)
 
 
 @cache
@@ -48,6 +51,13 @@ def compiler(device: int | None) -> Iterator[None]:
             yield
         finally:
             settings.arch = before
+
+
+def compile_jit(function: Any, *arguments: Any, options: str) -> Any:
+    """`cute.compile`, with `%` as every DSL before 4.9 has it. Later ones warn unless told."""
+    if _CHOOSES_REMAINDER and "--divmod-semantics" not in options:
+        options += " --divmod-semantics=legacy"
+    return cute.compile(function, *arguments, options=options)
 
 
 def traced_a_kernel() -> bool:

@@ -15,7 +15,7 @@ from cutlass import AddressSpace, Float32, Int32, Int64
 from cutlass.cute.runtime import make_fake_stream
 
 from cutecamp_kernels import _disk_cache
-from cutecamp_kernels._compiling import architecture, compiler
+from cutecamp_kernels._compiling import architecture, compile_jit, compiler
 from cutecamp_kernels.launch import ELEMENT_TYPES, TensorType
 
 Kind = TensorType | type | None
@@ -72,7 +72,7 @@ def compile_entry(entry: Callable[..., None], types: Sequence[Kind], options: st
 
     blanks = tuple(blank for kind in types for blank in _blanks(kind))
     options = f"--enable-tvm-ffi {options}"
-    return cute.compile(unpack_and_call, blanks, make_fake_stream(), options=options)
+    return compile_jit(unpack_and_call, blanks, make_fake_stream(), options=options)
 
 
 def _blanks(kind: Kind) -> list[Any]:

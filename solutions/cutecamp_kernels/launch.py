@@ -126,7 +126,7 @@ class CompiledEntry:
         chosen = torch.cuda.is_initialized() and "CUTE_DSL_ARCH" not in os.environ
         with _compiling.compiler(torch.cuda.current_device() if chosen else None):
             stream = make_fake_stream()
-            self.compiled = cute.compile(unpack_and_call, blanks, stream, options=options)
+            self.compiled = _compiling.compile_jit(unpack_and_call, blanks, stream, options=options)
 
     def __call__(self, *arguments: Any) -> None:
         """Launch on PyTorch's current stream. An entry that launches no kernel runs on the CPU.

@@ -96,7 +96,10 @@ def test_vmap_subclasses_and_tracers(random):
     def layer(x):
         return linear(x, weight)
 
-    for traced in (make_fx(layer)(x), torch.jit.trace(layer, x)):
+    traces = [make_fx(layer)(x)]
+    if hasattr(torch.jit, "trace"):  # PyTorch 2.16 has none.
+        traces.append(torch.jit.trace(layer, x))
+    for traced in traces:
         assert_near(traced(other), exact(other, weight))
     with pytest.raises(NotImplementedError, match=r"under `torch\.func`"):
         torch.func.grad(lambda x: layer(x).sum())(x)

@@ -15,7 +15,7 @@ from cutlass import AddressSpace, Int32, Int64
 from cutlass.cute.runtime import make_fake_stream
 
 from cutecamp_kernels import _disk_cache
-from cutecamp_kernels._compiling import once
+from cutecamp_kernels._compiling import compile_jit, once
 from cutecamp_kernels._operands import TMA_ALIGNMENT, contiguous_mode, for_tma
 from cutecamp_kernels.hopper.workspace import Workspace
 from cutecamp_kernels.launch import ELEMENT_TYPES, TensorType
@@ -136,7 +136,7 @@ def compile_kernel(
         launch((mA, mB, mD), Fusion(mBias, activation), partials, splits, stream)
 
     blanks = [*map(Int64, [0] * 7), *map(Int32, [0] * 4), make_fake_stream()]
-    return cute.compile(entry, *blanks, options=f"--enable-tvm-ffi {options}")
+    return compile_jit(entry, *blanks, options=f"--enable-tvm-ffi {options}")
 
 
 @once

@@ -59,7 +59,7 @@ def _make_rmem_tensor(layout_or_shape: Any, dtype: Any) -> Tensor:
 
 def _on_memory(function: Any, layout: Layout, dtype: Any, *before: Any) -> Any:
     """For the questions that the DSL answers only of a tensor that has a pointer."""
-    pointer = cute.make_ptr(dtype, 0, cute.AddressSpace.smem, assumed_align=1024)
+    pointer = cute.make_ptr(dtype, 0, cutlass.AddressSpace.smem, assumed_align=1024)
     return function(*before, cute.make_tensor(pointer, layout))
 
 

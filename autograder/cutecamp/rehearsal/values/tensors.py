@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import cutlass
 import cutlass.cute as cute
 import numpy as np
 
@@ -63,7 +64,7 @@ class Pointer:
     @property
     def memspace(self) -> Any:
         spaces = {Global: "gmem", Shared: "smem", Registers: "rmem"}
-        return getattr(cute.AddressSpace, spaces[type(self.memory)])
+        return getattr(cutlass.AddressSpace, spaces[type(self.memory)])
 
     def align(self, min_align: int) -> "Pointer":
         if np.any(self.offset * self.dtype.width % (8 * min_align)):

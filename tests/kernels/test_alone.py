@@ -1,0 +1,47 @@
+"""Every operator's kernels compile for Hopper in silence. `make ends` runs this with other DSLs."""
+
+from functools import partial
+
+import pytest
+import torch
+
+from cutecamp_kernels import _swiglu
+from cutecamp_kernels._quick import compile_entry
+from cutecamp_kernels.attention_gradients import calling as gradients
+from cutecamp_kernels.attention_gradients.schedule import BackwardConfig
+from cutecamp_kernels.fused_attention import calling as attention
+from cutecamp_kernels.hopper import gemm
+from cutecamp_kernels.launch import CompiledEntry, TensorType
+from cutecamp_kernels.rows import calling, cross_entropy, rms_norm
+from cutecamp_kernels.tuned import entry, gated
+from cutecamp_kernels.tuned.menu import MENU
+
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error")]
+
+HALF = torch.bfloat16
+MATRIX, VECTOR = TensorType(HALF, 2, 1, 16), TensorType(HALF, 1, 0, 16)
+LOSSES = [TensorType(torch.int64, 1, None, 8), TensorType(torch.float32, 1, None, 4)]
+ROW = calling.configure(4096, 8, 32, 256)
+PROGRAMS = {
+    "attention": attention.program(HALF, 128, 128, True, 0.1, None, True, False),
+    "decoding": attention.program(HALF, 128, 64, False, 0.1, torch.int32, False, True),
+    "attention's gradients": gradients.program(HALF, BackwardConfig(128, 0.1), True, None),
+    "swiglu": (partial(gated.launch, [*_swiglu._CONFIGS.values()][-1]), [MATRIX] * 6),
+    "rms_norm": (partial(rms_norm.forward, ROW), [MATRIX, VECTOR, MATRIX, float]),
+    "cross_entropy": (
+        partial(cross_entropy.forward, ROW),
+        [MATRIX, *LOSSES, TensorType(torch.float32, 2, 1, 4), int],
+    ),
+}
+BUILDS = {
+    **{name: partial(compile_entry, *program) for name, program in PROGRAMS.items()},
+    "linear": partial(entry.compile_kernel, MENU[0], HALF, (1, 1), True, "silu"),
+    "an entry": lambda options: CompiledEntry(gemm.gemm, [MATRIX] * 3, options).compiled,
+}
+
+
+@pytest.mark.parametrize("name", BUILDS)
+def test_it_compiles_with_no_warning(name, capfd, tmp_path):
+    ptx = BUILDS[name](f"--gpu-arch sm_90a --keep-ptx --dump-dir {tmp_path}").__ptx__
+    assert ("shfl.sync" if name in ("rms_norm", "cross_entropy") else "wgmma.mma_async") in ptx
+    assert capfd.readouterr().err == ""
