@@ -92,20 +92,39 @@ def test_setup_resumes_until_it_is_whole_and_then_does_nothing(project):
     [
         ("python3", "exit 127", "needs Python 3.11 or 3.12. Found none"),
         ("python3", "echo 3.13", "needs Python 3.11 or 3.12. python3 is 3.13"),
+        ("python3", "echo 3.10", "uv python install 3.12"),
         ("python3", 'case "$2" in *venv*) exit 1;; esac; echo 3.12', "install python3.12-venv"),
         ("../.venv/bin/python", "echo 3.10", ".venv holds Python 3.10"),
         ("uname", "echo Darwin", "only on Linux"),
     ],
-    ids=["no Python", "wrong Python", "no venv module", "wrong .venv", "macOS"],
+    ids=["no Python", "new Python", "old Python", "no venv module", "wrong .venv", "macOS"],
 )
 def test_setup_names_what_is_missing(project, program, script, expected):
     for name in ("python3.12", "python3.11", "python3", "python"):
         write_program(project / "bin" / name, "exit 127")
     write_program(project / "bin" / program, script)
-    result = make_setup(project, python="", PATH=f"{project / 'bin'}:{os.environ['PATH']}")
+    path = f"{project / 'bin'}:{os.environ['PATH']}"
+    result = make_setup(project, python="", PATH=path, HOME=str(project))
     assert result.returncode != 0
     assert expected in result.stderr
     assert not (project / ".venv/installed").exists()
+
+
+def test_setup_finds_the_python_that_its_advice_installs(project):
+    for name in ("python3.12", "python3.11", "python3", "python"):
+        write_program(project / "bin" / name, "echo 3.13")
+    write_program(project / ".local/bin/python3.12", f'exec "{sys.executable}" "$@"')
+    path = f"{project / 'bin'}:{os.environ['PATH']}"
+    assert make_setup(project, python="", PATH=path, HOME=str(project)).returncode == 0
+
+
+def test_the_course_lies_within_the_ranges_of_the_library_alone():
+    lines = (ROOT / "requirements.lock").read_text().splitlines()
+    pins = [Requirement(line) for line in lines if not line.startswith("#")]
+    library = tomllib.loads((ROOT / "solutions/pyproject.toml").read_text())["project"]
+    for wanted in map(Requirement, library["dependencies"]):
+        versions = [str(pin.specifier)[2:] for pin in pins if pin.name == wanted.name]
+        assert versions and all(version in wanted.specifier for version in versions), wanted
 
 
 @pytest.mark.parametrize("python", ["3.11.2", "3.11.9", "3.12.1"])

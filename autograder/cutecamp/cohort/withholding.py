@@ -4,15 +4,13 @@ Such a file joins the handout only when a released day can't do without it. That
 imports of the day's notebooks and checks. Studies don't count: a lesson falls back on the record.
 """
 
-import ast
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator
-from functools import cache
 from pathlib import Path
 
-from cutecamp.core import content
-from cutecamp.worker import sandbox
+from cutecamp.core import content, imports
+from cutecamp.core.imports import LIBRARY
 
 ANSWERED_BY = {
     "layout-coalesce": "cutecamp_tools.algebra.coalesce",
@@ -41,7 +39,6 @@ ANSWERED_BY = {
 }
 """For an exercise, the module from which most of its answer can be copied."""
 
-_LIBRARY = "cutecamp_kernels"
 _OPERATORS = {7: ("linear", "attention"), 8: ("rms_norm", "cross_entropy", "swiglu", "llama")}
 """A day brings the operators that its lessons are about, whether or not a cell imports them."""
 _FROM_IMPORT = re.compile(r"from\s+(cutecamp[\w.]*)\s+import\s+(\([^)]*\)|.*)")
@@ -55,9 +52,9 @@ def left_out(days: Collection[int], own: Iterable[Path] = ()) -> frozenset[str]:
     """
     withheld = set(ANSWERED_BY.values()) - _needed(days, own)
     # What can't be imported without them goes too, so that the library sees which operators it has.
-    library = (module for module in _files() if module.startswith(f"{_LIBRARY}."))
-    withheld |= {module for module in library if _reached([module]) & withheld}
-    return frozenset(_files()[module][0] for module in withheld)
+    library = (module for module in imports.files() if module.startswith(f"{LIBRARY}."))
+    withheld |= {module for module in library if imports.reached([module]) & withheld}
+    return frozenset(imports.files()[module][0] for module in withheld)
 
 
 def given_away(days: Collection[int]) -> list[str]:
@@ -73,10 +70,12 @@ def _needed(days: Collection[int], own: Iterable[Path]) -> set[str]:
     for day in days:
         paths += content.ROOT.glob(f"course/day{day}/*.ipynb")
         paths += content.ROOT.glob(f"exercises/day{day}/*.ipynb")
-        checks += (m for m in _files() if m.startswith(f"cutecamp.exercises.day{day}."))
+        checks += (m for m in imports.files() if m.startswith(f"cutecamp.exercises.day{day}."))
     named = [name for path in paths for name in _named_in(path)]
-    named += (f"{_LIBRARY}.{name}" for day in days for name in _OPERATORS.get(day, ()))
-    return _reached([*named, *(module for module in checks if not module.endswith("studies"))])
+    named += (f"{LIBRARY}.{name}" for day in days for name in _OPERATORS.get(day, ()))
+    return imports.reached(
+        [*named, *(module for module in checks if not module.endswith("studies"))]
+    )
 
 
 def _named_in(path: Path) -> Iterator[str]:
@@ -88,47 +87,3 @@ def _named_in(path: Path) -> Iterator[str]:
     yield from _DOTTED.findall(text)
     for module, names in _FROM_IMPORT.findall(text):
         yield from (f"{module}.{name}" for name in re.findall(r"\w+", names))
-
-
-def _reached(names: Iterable[str]) -> set[str]:
-    """The modules that importing `names` may load."""
-    reached: set[str] = set()
-    waiting = list(names)
-    while waiting:
-        name = waiting.pop()
-        parent, _, last = name.rpartition(".")
-        if name in reached or name.endswith("studies"):
-            continue
-        if name in _files():
-            reached.add(name)
-            waiting += _imports(name)
-        elif parent == _LIBRARY and not last.startswith("_"):  # An operator, such as `linear`.
-            waiting.append(f"{_LIBRARY}._{last}")
-        if parent:
-            waiting.append(parent)
-    return reached
-
-
-@cache
-def _imports(module: str) -> list[str]:
-    if module == _LIBRARY:  # It imports only the operators that are there.
-        return []
-    names = []
-    for node in ast.walk(ast.parse(_files()[module][1].read_bytes())):
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            names += [f"{node.module}.{alias.name}" for alias in node.names]
-    return names
-
-
-@cache
-def _files() -> dict[str, tuple[str, Path]]:
-    """Each module of the three packages: its path within a wheel, and on this machine."""
-    found = {}
-    for folder in sandbox.package_folders():
-        for path in folder.rglob("*.py"):
-            member = path.relative_to(folder.parent)
-            module = ".".join(member.with_suffix("").parts).removesuffix(".__init__")
-            found[module] = member.as_posix(), path
-    return found

@@ -15,7 +15,7 @@ from nbgrader.converters import GenerateAssignment
 from nbgrader.coursedir import CourseDirectory
 from traitlets.config import Config
 
-from cutecamp.commands import figures_page
+from cutecamp.commands import copy_lists, figures_page
 from cutecamp.core import catalog, content
 from cutecamp.core.answer import reference_text
 from cutecamp.core.exercise import Exercise
@@ -42,6 +42,9 @@ def run(check_only: bool, prefix: str = "") -> int:
     pages = [] if prefix else [content.ROOT / name for name in figures_page.PAGES]
     for page in pages:
         wanted[page] = figures_page.refreshed(page.read_text(encoding="utf-8")).encode()
+    if not prefix:
+        index = content.ROOT / copy_lists.PAGE
+        wanted[index] = copy_lists.refreshed(index.read_text(encoding="utf-8")).encode()
     strays = [p for p in _named(content.ROOT / "exercises", prefix) if p not in wanted]
     drifted = [p for p, data in wanted.items() if not p.is_file() or p.read_bytes() != data]
     for path in drifted:

@@ -11,7 +11,7 @@ from cutecamp_tools.trees import draw_tree
 
 pytestmark = pytest.mark.slow
 
-PAGE = (Path(__file__).parents[2] / "docs/evt.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[3] / "docs/evt.md").read_text(encoding="utf-8")
 
 
 def test_the_examples_are_right():
