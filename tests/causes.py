@@ -147,6 +147,19 @@ CAUSES = {
         "a sum for a mean": "factor of 128",
         "no epsilon": "lacks 1e-06",
     },
+    "solo-mlp-score": {
+        "never cleared": r"In `max\(…\)`: It has mW\[0, 0\].* too many",
+        "the padding counts": r"120·mV\[7\]·max\(mBias\[7\], 0\) too many",
+        "half of the quad": r"It lacks mV\[4\]",
+        "no ReLU": "It lacks `max`",
+        "every row is stored": "writes outside `mScore`",
+    },
+    "solo-lora": {
+        "the K block carries on": r"It lacks mU\[0, 0\]",
+        "no update": r"It lacks mU\[0, 0\]",
+    },
+    "hunt-three-changes": {"no α": "It lacks `alpha`"},
+    "solo-gemm": {"cleared once": "accumulator cleared for each tile", "whole bands": _UNWRITTEN},
 }
 
 

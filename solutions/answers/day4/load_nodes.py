@@ -40,7 +40,7 @@ class AuxLoad(Node):
         return {}
 
     def previsit(self, ctx: Context, pending: dict[int, Pending]) -> None:
-        # Start this subtile's load, and keep it in `pending`. 1 line.
+        # 1 line.
         ### BEGIN SOLUTION
         pending[ctx.subtile] = ctx.fetch(ctx.arguments[self.name])
         ### END SOLUTION
@@ -90,7 +90,7 @@ class ColBroadcast(Node):
 
     name: str
 
-    # `deduce`, `begin` and `visit`: one load serves every subtile. About 7 lines.
+    # `deduce`, `begin` and `visit`. About 7 lines.
     ### BEGIN SOLUTION
     def deduce(self, signature: Signature) -> DType:
         return signature.reads(self.name, "M")

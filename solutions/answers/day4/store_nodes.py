@@ -53,7 +53,7 @@ class _Reduction(Node):
 
     def _terms(self, ctx: Context, x: TensorSSA) -> TensorSSA:
         """What this fragment contributes, in FP32."""
-        # Widen `x`, apply `self.of` if there is one, and make the padding harmless. About 3 lines.
+        # What the reduction is to merge. About 3 lines.
         ### BEGIN SOLUTION
         terms = self.of(x.to(Float32)) if self.of else x.to(Float32)
         return cute.where(ctx.inside(), terms, self.op.identity)
@@ -74,7 +74,7 @@ class RowReduction(_Reduction):
         return x
 
     def reduce(self, ctx: Context, partials: list[TensorSSA]) -> None:
-        # The next subtile has other columns, so hand this one's results over now. 1 line.
+        # 1 line.
         ### BEGIN SOLUTION
         ctx.combine(self._target(ctx, (0, 1)), self.op, partials.pop())
         ### END SOLUTION
@@ -85,7 +85,7 @@ class ColReduction(_Reduction):
 
     extent = "M"
 
-    # `visit` keeps one running result for each row, and `end` hands them over. About 6 lines.
+    # `visit` and `end`. About 6 lines.
     ### BEGIN SOLUTION
     def visit(self, ctx: Context, running: list[TensorSSA], x: TensorSSA) -> TensorSSA:
         partial = self._terms(ctx, x).reduce(self.op.kind, self.op.identity, (None, 1))
@@ -103,7 +103,7 @@ class ScalarReduction(_Reduction):
 
     extent = ""
 
-    # `visit` and `end`, with one running number. About 6 lines.
+    # `visit` and `end`. About 6 lines.
     ### BEGIN SOLUTION
     def visit(self, ctx: Context, running: list[Float32], x: TensorSSA) -> TensorSSA:
         so_far = running.pop() if running else self.op.identity

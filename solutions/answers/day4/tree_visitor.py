@@ -29,7 +29,7 @@ class TreeVisitor(Node):
         ### END SOLUTION
 
     def visit(self, ctx: Context, states: list[Any]) -> TensorSSA:
-        # Visit the children, and give their fragments to the operation. About 3 lines.
+        # The tree's fragment. About 3 lines.
         ### BEGIN SOLUTION
         pairs = zip(self.children, states[:-1], strict=True)
         inputs = [child.visit(ctx, state) for child, state in pairs]

@@ -30,7 +30,7 @@ class Compute(Node):
         return self._result_type(inputs)
 
     def _result_type(self, inputs: Sequence[DType]) -> DType:
-        # `self.dtype` if there is one; else refuse FP8, and promote the rest. About 5 lines.
+        # About 5 lines.
         ### BEGIN SOLUTION
         if self.dtype is not None:
             return self.dtype
@@ -40,7 +40,7 @@ class Compute(Node):
         ### END SOLUTION
 
     def visit(self, ctx: Context, state: None, *inputs: TensorSSA) -> TensorSSA:
-        # Widen the inputs, apply the function, and round once. About 2 lines.
+        # About 2 lines.
         ### BEGIN SOLUTION
         result = self.function(*(values.to(Float32) for values in inputs))
         return result.to(self._result_type([values.dtype for values in inputs]))

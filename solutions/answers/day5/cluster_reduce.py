@@ -19,7 +19,7 @@ def cluster_sum(value: Float32, inbox: cute.Tensor, barrier: cute.Pointer) -> Fl
     warp, lane = cute.arch.warp_idx(), cute.arch.lane_idx()
     rank = cute.arch.block_idx_in_cluster()
 
-    # Make `barrier` await a full inbox, and wait until every block has done so. About 6 lines.
+    # Get `barrier` ready. About 6 lines.
     ### BEGIN SOLUTION
     if cute.arch.thread_idx()[0] == 0:
         cute.arch.mbarrier_init(barrier, 1)
@@ -29,7 +29,7 @@ def cluster_sum(value: Float32, inbox: cute.Tensor, barrier: cute.Pointer) -> Fl
     cute.arch.cluster_wait()
     ### END SOLUTION
 
-    # Send this warp's sum to every block, then add up this block's inbox. About 9 lines.
+    # Return the cluster's sum. About 9 lines.
     ### BEGIN SOLUTION
     of_warp = cute.arch.warp_reduction_sum(value)
     if lane < BLOCKS:

@@ -13,8 +13,7 @@ CONFIG = GemmConfig(tile_m=128, tile_n=256, cluster_m=2, cluster_n=1, stages=4)
 
 
 def sharing(cluster: cute.Layout, x: Int32, y: Int32) -> tuple[Int16, Int16, int]:
-    # For block (x, y, 0) of the cluster, return the multicast masks of A and of B, and how many
-    # blocks' consumers must release each of its stages. About 4 lines.
+    # A's mask, B's mask and the number of blocks in either, for block (x, y, 0). About 4 lines.
     ### BEGIN SOLUTION
     mask_a = cute.make_layout_image_mask(cluster, (x, y, 0), mode=1)
     mask_b = cute.make_layout_image_mask(cluster, (x, y, 0), mode=0)
@@ -38,6 +37,9 @@ def load(params: Params, storage: SharedStorage, ring: pipeline.PipelineTmaAsync
     # An operand that no other block needs has a plain atom, which takes no mask.
     to_a = {"mcast_mask": mask_a} if cutlass.const_expr(params.a.sharers > 1) else {}
     to_b = {"mcast_mask": mask_b} if cutlass.const_expr(params.b.sharers > 1) else {}
+
+    # The producer's K loop, as a cluster needs it. About 8 lines.
+    ### BEGIN SOLUTION
     write = pipeline.make_pipeline_state(pipeline.PipelineUserType.Producer, ring.num_stages)
     for k in cutlass.range(params.k_blocks, unroll=1):
         ring.producer_acquire(write)
@@ -46,12 +48,12 @@ def load(params: Params, storage: SharedStorage, ring: pipeline.PipelineTmaAsync
         cute.copy(params.b.atom, tBgB[None, k], tBsB[None, write.index], tma_bar_ptr=full, **to_b)
         write.advance()
     ring.producer_tail(write)
+    ### END SOLUTION
 
 
 @cute.jit
 def mma(params: Params, fragments: Fragments, ring: pipeline.PipelineTmaAsync) -> None:
-    # Multiply as in lab 5.1, but leave the newest K block in flight. Release every stage, and
-    # return only when the accumulator is complete. About 14 lines.
+    # The consumer's K loop, with one K block in flight. About 14 lines.
     ### BEGIN SOLUTION
     read = pipeline.make_pipeline_state(pipeline.PipelineUserType.Consumer, ring.num_stages)
     release = read.clone()
@@ -86,20 +88,19 @@ def gemm_kernel(params: Params) -> None:
         cta_layout_vmnk=cute.make_layout((1, *config.cluster)),
     )
 
+    # Give each warp its role. About 10 lines.
+    ### BEGIN SOLUTION
     if warp < 4:
         cute.arch.setmaxregister_decrease(40)
         if warp == 0:
             load(params, storage, ring)
     else:
-        # Warps 4 to 7 are consumer 0 and warps 8 to 11 consumer 1. Each claims its registers, then
-        # multiplies and stores 64 rows. About 5 lines.
-        ### BEGIN SOLUTION
         cute.arch.setmaxregister_increase(232)
         consumer = warp // 4 - 1
         fragments = params.fragments(storage, consumer, rows=64)
         mma(params, fragments, ring)
         params.store(storage, fragments.acc, consumer)
-        ### END SOLUTION
+    ### END SOLUTION
 
 
 @cute.jit

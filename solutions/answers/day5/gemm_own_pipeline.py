@@ -69,7 +69,7 @@ def load(params: Params, storage: SharedStorage, ring: Pipeline) -> None:
     tBsB, tBgB = params.b.partition(storage.sB, n, x)  # (TMA, stage), (TMA, k)
     everyone = cutlass.Int16(2**ring.blocks - 1)
 
-    # Load every K block, with B multicast to `everyone`, and end with the tail. About 8 lines.
+    # The producer's K loop. About 8 lines.
     ### BEGIN SOLUTION
     for step in cutlass.range(params.k_blocks, unroll=1):
         full, stage = ring.producer_acquire(step), step % ring.stages
@@ -95,7 +95,7 @@ def start(fragments: Fragments, ring: Pipeline, step: Int32) -> None:
 
 @cute.jit
 def mma(params: Params, fragments: Fragments, ring: Pipeline) -> None:
-    # A prologue, a body with no `if`, and a tail. Keep one K block in flight. About 7 lines.
+    # The consumer's K loop, with no `if` in it. About 7 lines.
     ### BEGIN SOLUTION
     start(fragments, ring, Int32(0))
     for step in cutlass.range(1, params.k_blocks, unroll=1):

@@ -18,7 +18,7 @@ def load(params: Params, storage: SharedStorage, ring: pipeline.PipelineTmaAsync
     tAsA, tAgA = params.a.partition(storage.sA, m, 0)  # (TMA, stage), (TMA, k)
     tBsB, tBgB = params.b.partition(storage.sB, n, 0)  # (TMA, stage), (TMA, k)
 
-    # Load each of the `params.k_blocks` K blocks into the ring's next stage. About 8 lines.
+    # The producer's K loop. About 8 lines.
     ### BEGIN SOLUTION
     write = pipeline.make_pipeline_state(pipeline.PipelineUserType.Producer, ring.num_stages)
     for k in cutlass.range(params.k_blocks, unroll=1):
@@ -32,8 +32,7 @@ def load(params: Params, storage: SharedStorage, ring: pipeline.PipelineTmaAsync
 
 @cute.jit
 def mma(params: Params, fragments: Fragments, ring: pipeline.PipelineTmaAsync) -> None:
-    # Add each K block to the accumulator with `fragments.multiply(stage)`, and give the stage
-    # back. About 9 lines.
+    # The consumer's K loop. About 9 lines.
     ### BEGIN SOLUTION
     read = pipeline.make_pipeline_state(pipeline.PipelineUserType.Consumer, ring.num_stages)
     for _k in cutlass.range(params.k_blocks, unroll=1):
@@ -59,8 +58,7 @@ def gemm_kernel(params: Params) -> None:
         barrier_storage=storage.barriers,
     )
 
-    # Warps 0 to 3 are the producer. Warps 4 to 7 are consumer 0, which takes all of the tile's
-    # rows. Trade registers, then load, or multiply and store. About 9 lines.
+    # Give each warp its role. About 9 lines.
     ### BEGIN SOLUTION
     if warp < 4:
         cute.arch.setmaxregister_decrease(40)

@@ -2,8 +2,7 @@
 
 
 def warp_job(warp: int, tile_m: int, consumers: int) -> str | list[int]:
-    # Return "load", "idle", or the first row of each 16-row strip that the warp holds. About 6
-    # lines.
+    # About 6 lines.
     ### BEGIN SOLUTION
     group, within = divmod(warp, 4)
     if group == 0:

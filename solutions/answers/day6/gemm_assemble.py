@@ -24,7 +24,7 @@ def gemm_kernel(
     sD = epilogue.allocate(smem)
     storage = mainloop.allocate(smem)
 
-    # Warps 0 to 3 are the producer warpgroup; the rest are consumers. About 20 lines.
+    # The rest of the kernel. About 20 lines.
     ### BEGIN SOLUTION
     step = Int32(0)
     work = scheduler.first_work(block)
@@ -55,7 +55,7 @@ def gemm(
     stream: CUstream,
     config: Constexpr[GemmConfig] = CONFIG,
 ) -> None:
-    # Create the three parts and launch the kernel. About 12 lines.
+    # The host side. About 12 lines.
     ### BEGIN SOLUTION
     problem = (mD.shape[0], mD.shape[1], mA.shape[1])
     scheduler = PersistentScheduler.create(config, problem, sm_count())

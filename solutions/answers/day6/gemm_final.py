@@ -50,7 +50,7 @@ class BatchedMainloop:
         return self.inner.allocate(smem)  # type: ignore[no-any-return]
 
     def load(self, storage: MainloopStorage, work: Work, step: Int32) -> Int32:
-        # Find the tile's problem, and load with a mainloop that sees only that one. About 5 lines.
+        # `work.m` is a row of tiles of the whole stack. About 5 lines.
         ### BEGIN SOLUTION
         batch, tile = work.m // self.tiles_m, work._replace(m=work.m % self.tiles_m)
         a, b = (
@@ -80,7 +80,7 @@ class BatchedEpilogue:
         return self.inner.allocate(smem)
 
     def store(self, sD: cute.Tensor, acc: cute.Tensor, work: Work, consumer: Int32) -> None:
-        # Find the tile's problem, apply the tree with its bias, and store. About 6 lines.
+        # About 6 lines.
         ### BEGIN SOLUTION
         batch, tile = work.m // self.tiles_m, work._replace(m=work.m % self.tiles_m)
         mD = self.inner.mD[None, None, batch]
@@ -103,7 +103,7 @@ def gemm(
     mCounters: cute.Tensor,
     stream: CUstream,
 ) -> None:
-    # Create the parts, and hand them to `stream_k.launch`. About 12 lines.
+    # The host side, inside the compiled entry. About 12 lines.
     ### BEGIN SOLUTION
     (batches, m, n), k = mD.shape, mA.shape[2]
     # A cluster shares its tile of B, so it must not straddle two problems.
@@ -130,7 +130,7 @@ def batched_gemm(a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor, out: torc
     Raises:
         ValueError: the tensors break a rule of `can_implement`.
     """
-    # Refuse bad input, and then launch `compiled(...)` with a workspace. About 4 lines.
+    # About 4 lines.
     ### BEGIN SOLUTION
     can_implement(a, b, bias, out)
     with torch.cuda.device(a.device):

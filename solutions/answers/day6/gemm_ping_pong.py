@@ -54,6 +54,8 @@ def ping_pong_kernel(
     cute.arch.sync_threads()
     mainloop_order, epilogue_order = OrderedBarrier(barriers), OrderedBarrier(barriers + 2)
 
+    # The producer's side and the consumers'. About 24 lines.
+    ### BEGIN SOLUTION
     step = Int32(0)
     work = scheduler.first_work(block)
     if warp < 4:
@@ -65,9 +67,6 @@ def ping_pong_kernel(
             mainloop.load_tail(storage, step)
     else:
         cute.arch.setmaxregister_increase(232)
-        # Take every other tile of the block's: multiply it in turn, then store it in turn.
-        # About 14 lines.
-        ### BEGIN SOLUTION
         turn = warp // 4 - 1
         if turn == 1:
             work = scheduler.next_work(work, block)
@@ -85,7 +84,7 @@ def ping_pong_kernel(
 
             work = scheduler.next_work(scheduler.next_work(work, block), block)
             turn += 2
-        ### END SOLUTION
+    ### END SOLUTION
 
 
 @cute.jit
@@ -96,6 +95,8 @@ def gemm(
     stream: CUstream,
     config: Constexpr[PingPongConfig] = CONFIG,
 ) -> None:
+    # The host side. About 10 lines.
+    ### BEGIN SOLUTION
     scheduler = PersistentScheduler.create(config, (*mD.shape, mA.shape[1]), sm_count())
     mainloop = WholeTileMainloop.create(config, mA, mB)
     epilogue = WholeTileEpilogue.create(config, mD, mainloop.tiled_mma)
@@ -106,3 +107,4 @@ def gemm(
         min_blocks_per_mp=1,
         stream=stream,
     )
+    ### END SOLUTION

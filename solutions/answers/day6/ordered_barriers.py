@@ -38,8 +38,7 @@ def ping_pong(tiles: int, k_blocks: int, stages: int) -> Kernel:
 
     def consumer(me: int) -> None:
         for tile in range(me, tiles, 2):
-            # Work out the tile's steps. Call `issue`, `finish`, `store` and `store_tail`, and
-            # take and pass each turn in the right place. About 9 lines.
+            # All that the consumer does with this tile. About 9 lines.
             ### BEGIN SOLUTION
             steps = range(tile * k_blocks, (tile + 1) * k_blocks)
             wait_turn(MAINLOOP, tile)

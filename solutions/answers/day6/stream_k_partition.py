@@ -22,7 +22,7 @@ class Partition:
     """The first `streamed` tiles are shared out by K blocks. The others are dealt out whole.
 
     Lay the K blocks of the streamed tiles end to end: K block k of tile t is *iteration*
-    t × k_blocks + k. Each worker's *share* is one run of iterations. Unless `streamed` is 0, there
+    t × k_blocks + k. Each worker's *range* is one run of iterations. Unless `streamed` is 0, there
     are at least as many iterations as workers.
     """
 
@@ -32,8 +32,8 @@ class Partition:
     streamed: Int32
 
     def start(self, worker: Int32) -> Int32:
-        """The first iteration of a worker's share. For `workers`, the number of iterations."""
-        # Shares differ by at most one iteration, and the longer ones come first. About 3 lines.
+        """The first iteration of a worker's range. For `workers`, the number of iterations."""
+        # About 3 lines.
         ### BEGIN SOLUTION
         total = self.streamed * self.k_blocks
         short, longer = total // self.workers, total % self.workers
@@ -41,7 +41,7 @@ class Partition:
         ### END SOLUTION
 
     def owner(self, iteration: Int32) -> Int32:
-        """The worker whose share holds this iteration."""
+        """The worker whose range holds this iteration."""
         # Undo `start`, with no loop. About 5 lines.
         ### BEGIN SOLUTION
         total = self.streamed * self.k_blocks
@@ -53,7 +53,7 @@ class Partition:
 
     @cute.jit
     def piece(self, worker: Int32, number: Int32) -> Piece:
-        """A worker's pieces, counted from 0: its share, last tile first, and then whole tiles."""
+        """A worker's pieces, counted from 0: its range, last tile first, and then whole tiles."""
         # About 11 lines.
         ### BEGIN SOLUTION
         begin, end = self.start(worker), self.start(worker + 1)

@@ -11,13 +11,13 @@ BLOCK_K = tl.constexpr(32)
 
 @triton.jit
 def start(worker: tl.tensor, total: tl.tensor) -> tl.tensor:
-    """The first iteration of a worker's share."""
+    """The first iteration of a worker's range."""
     return (worker.to(tl.int64) * total // tl.num_programs(0)).to(tl.int32)
 
 
 @triton.jit
 def owner(iteration: tl.tensor, total: tl.tensor) -> tl.tensor:
-    """The worker whose share holds this iteration."""
+    """The worker whose range holds this iteration."""
     return (((iteration.to(tl.int64) + 1) * tl.num_programs(0) - 1) // total).to(tl.int32)
 
 
@@ -41,7 +41,7 @@ def stream_k_kernel(
         top, left = tile // tiles_n * TILE, tile % tiles_n * TILE
         acc = tl.zeros((TILE, TILE), dtype=tl.float32)
 
-        # Sum those K blocks of this tile that lie in this worker's share. About 6 lines.
+        # Sum those K blocks of this tile that lie in this worker's range. About 6 lines.
         ### BEGIN SOLUTION
         k_begin = tl.maximum(begin - tile * k_blocks, 0)
         k_end = tl.minimum(end - tile * k_blocks, k_blocks)
@@ -51,8 +51,7 @@ def stream_k_kernel(
             acc = tl.dot(a, tl.trans(b), acc)
         ### END SOLUTION
 
-        # Store a whole tile. For a split one, save and arrive at `counters + first`; the last to
-        # arrive sums, stores and resets. About 14 lines.
+        # Get this piece's sums into D, whether or not the tile is split. About 14 lines.
         ### BEGIN SOLUTION
         first, last = owner(tile * k_blocks, total), owner((tile + 1) * k_blocks - 1, total)
         complete = first == last

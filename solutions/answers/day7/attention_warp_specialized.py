@@ -32,8 +32,6 @@ def attend(
     """
     softmax = OnlineSoftmax.create(consumer.config)
     scores, weights, out = consumer.registers()
-    # Weigh the first block. Then, in each turn, issue the next block's scores and this block's
-    # output, and do the softmax while the output is in flight. Finish the last block.
     # About 30 lines.
     ### BEGIN SOLUTION
     # The first block has no product to hide behind.

@@ -63,7 +63,7 @@ class PromotingMainloop(Mainloop):
         tCrA = mma.make_fragment_A(group_mma.partition_A(sA))  # (MMA, 1, k32, stage)
         tCrB = mma.make_fragment_B(group_mma.partition_B(sB))  # (MMA, 1, k32, part, stage)
 
-        # Make the accumulators, and sum the tile's K blocks into `total`. About 25 lines.
+        # Set `total`, the tile's scaled sums. About 25 lines.
         ### BEGIN SOLUTION
         total_shape = self.tiled_mma.partition_shape_C((WGMMA_M, config.tile_n))
         total = cute.make_rmem_tensor(total_shape, Float32)

@@ -34,7 +34,7 @@ class RegisterTile:
         """A view of this thread's elements of `tensor`, in the shape and order of `values`."""
         if (found := cute.product_each(tensor.shape)) != self.shape:
             raise ValueError(f"A register tile of {self.shape} does not match a tensor of {found}")
-        # Compose `tensor` with the accumulator's TV layout, and take one thread. About 4 lines.
+        # About 4 lines.
         ### BEGIN SOLUTION
         layout_tv = cute.make_layout(
             ((4, 8, 4), self.values.shape), stride=((2 * ROWS, 1, 16), (ROWS, 8, 8 * ROWS))

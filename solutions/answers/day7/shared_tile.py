@@ -18,7 +18,7 @@ def tile_layout(shape: Shape, dtype: type[cutlass.Numeric]) -> cute.ComposedLayo
             f"A shared tile needs a multiple of 8 rows, each a multiple of 32 bytes. "
             f"This one has {rows} rows of {row_bytes} bytes."
         )
-    # Choose the width of a panel, then its swizzle and the layout of the panels. About 6 lines.
+    # About 6 lines.
     ### BEGIN SOLUTION
     panel_bytes = next(width for width in (128, 64, 32) if row_bytes % width == 0)
     swizzle = cute.make_swizzle({128: 3, 64: 2, 32: 1}[panel_bytes], 4, 3)

@@ -49,7 +49,6 @@ def mma_ABt(acc: RegisterTile, a: SharedTile, b: SharedTile) -> None:
         raise ValueError(f"{a.shape} times the transpose of {b.shape} does not give {acc.shape}")
     if dtype not in (cutlass.Float16, cutlass.BFloat16) or b.tensor.element_type is not dtype:
         raise ValueError("`mma_ABt` needs two tiles of FP16, or two of BF16")
-    # Derive the WGMMA from the tiles' types. Fence, issue one for every 16 of K, and commit.
     # About 13 lines.
     ### BEGIN SOLUTION
     major = OperandMajorMode.K
@@ -76,7 +75,6 @@ def mma_wait() -> None:
 @cute.jit
 def store_async(matrix: TiledMatrix, place: Place, tile: SharedTile) -> None:
     """Start to store a tile that this warpgroup has just written. All its threads call this."""
-    # Every thread's writes must reach TMA before the warpgroup's first warp starts it.
     # About 6 lines.
     ### BEGIN SOLUTION
     here, there = tma_views(matrix, place, tile)
@@ -90,7 +88,7 @@ def store_async(matrix: TiledMatrix, place: Place, tile: SharedTile) -> None:
 
 def store_wait() -> None:
     """After this any thread of the warpgroup may overwrite the tiles that it has stored."""
-    # Every thread may wait, but the wait holds only the one that stored. 2 lines.
+    # 2 lines.
     ### BEGIN SOLUTION
     cute.arch.cp_async_bulk_wait_group(0, read=True)
     sync_warpgroup()

@@ -47,7 +47,7 @@ def grouped_kernel(
     c_pitch: tl.tensor, d_pitch: tl.tensor,
     BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr, BLOCK_E: tl.constexpr,
 ) -> None:  # fmt: skip
-    # Find this program's tile, if it has one. Multiply, add β·C and store. About 18 lines.
+    # This program's tile, if it has one. About 18 lines.
     ### BEGIN SOLUTION
     tiles_n = tl.cdiv(N, BLOCK_N)
     tile_row, left = tl.program_id(0) // tiles_n, tl.program_id(0) % tiles_n * BLOCK_N

@@ -195,14 +195,30 @@ class Data:
         return Data(cells.reshape(len(cells), -1), self.dtype, shape)
 
     def reduce(self, op: Any, init_val: Any, reduction_profile: Any) -> Any:
-        if reduction_profile != 0:
-            raise NotFollowed("a reduction of some modes only")
+        """The profile is a coordinate, with None for each mode that is kept."""
+        if reduction_profile is None:
+            return self
+        kept = Layout.compact(self.shape).at(_zeroed(reduction_profile))[1]
+        starts, shape = (kept.offsets(), kept.shape) if kept else (np.zeros(1, int), None)
+        cells = self.cells[:, starts[:, None] + _reduced(self.shape, reduction_profile)]
         result = data(init_val, self.dtype)
         if op.name == "ADD":
-            return function("add", result, Data(LEDGER.total(self.cells)[:, None], self.dtype))
-        for i in range(self.cells.shape[1]):
-            result = function(op.name.lower(), result, Data(self.cells[:, i : i + 1], self.dtype))
+            return function("add", result, Data(LEDGER.total(cells), self.dtype, shape))
+        for i in range(cells.shape[2]):
+            result = function(op.name.lower(), result, Data(cells[..., i], self.dtype, shape))
         return result
+
+
+def _zeroed(profile: Any, opposite: bool = False) -> Any:
+    if isinstance(profile, tuple):
+        return tuple(_zeroed(part, opposite) for part in profile)
+    return None if (profile is None) != opposite else 0
+
+
+def _reduced(shape: Any, profile: Any) -> Any:
+    """The offsets of one result's terms."""
+    modes = Layout.compact(shape).at(_zeroed(profile, opposite=True))[1]
+    return modes.offsets() if modes else np.zeros(1, int)
 
 
 def raw(coordinate: Any) -> Any:

@@ -171,7 +171,7 @@ BLOCK_IS_RIGHT = correct(CUTE_NAMES)(points=3, needs="sm90")
 EXERCISES = [
     Exercise(
         id="activations",
-        title="ReLU, GELU and SiLU",
+        title="ReLU, GELU and SiLU (optional)",
         lab=LAB,
         language="cute",
         solution="answers.day4.activations",
@@ -218,7 +218,7 @@ EXERCISES = [
     ),
     Exercise(
         id="scaled-linear-combination",
-        title="A scaled linear combination",
+        title="A scaled linear combination (optional)",
         lab=LAB,
         language="cute",
         solution="answers.day4.scaled_linear",

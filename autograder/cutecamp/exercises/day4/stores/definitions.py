@@ -31,6 +31,7 @@ from cutecamp.exercises.day4.checks import (
     tree_case,
 )
 from cutecamp.exercises.day4.fusions import Size, case_of, expect, usual_cases
+from cutecamp.exercises.day4.stores import solo
 from cutecamp.worker.references import in_worker
 
 with in_worker():
@@ -286,6 +287,7 @@ EXERCISES = [
             ),
         ),
     ),
+    solo.exercise(LAB),
 ]
 
 STUDIES = [

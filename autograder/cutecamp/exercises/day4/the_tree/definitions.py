@@ -209,7 +209,7 @@ EXERCISES = [
     ),
     Exercise(
         id="type-deduction",
-        title="Type deduction",
+        title="Type deduction (optional)",
         lab=LAB,
         language="cute",
         solution="answers.day4.type_deduction",
@@ -225,7 +225,7 @@ EXERCISES = [
     ),
     Exercise(
         id="linear-combination-tree",
-        title="α·acc + β·C as a tree",
+        title="α·acc + β·C as a tree (optional)",
         lab=LAB,
         language="cute",
         solution="answers.day4.fusion_callbacks",

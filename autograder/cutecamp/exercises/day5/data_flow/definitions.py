@@ -135,7 +135,7 @@ CENTER_BUILD = BuildCheck(
 EXERCISES = [
     Exercise(
         id="matrix-descriptor",
-        title="Write a matrix descriptor",
+        title="Write a matrix descriptor (optional)",
         lab=LAB,
         language="python",
         solution="answers.day5.matrix_descriptor",
@@ -170,7 +170,7 @@ EXERCISES = [
     ),
     Exercise(
         id="multicast-plan",
-        title="Masks, arrivals and bytes",
+        title="Masks, arrivals and bytes (optional)",
         lab=LAB,
         language="python",
         solution="answers.day5.multicast_plan",

@@ -7,11 +7,13 @@ from cutecamp.checks.protocol import ProtocolCheck
 from cutecamp.core.exercise import Exercise, Study
 from cutecamp.exercises import parts
 from cutecamp.exercises.day5.k_loop_proofs import k_loop
+from cutecamp.exercises.day5.mbarrier_pipelines import hunt, solo
 from cutecamp.worker.references import in_worker
 from cutecamp_tools.pipeline_checker.report import Outcome
 
 with in_worker():
     from cutecamp.exercises.day5 import studies
+    from cutecamp.exercises.day5.mbarrier_pipelines import hunt_studies
     from cutecamp_tools import broken_pipelines, ring_models
 
 LAB = "5.3-mbarrier-pipelines"
@@ -78,7 +80,7 @@ def _repair(name: str, title: str, hints: dict[Outcome, str], in_flight: int = 0
 REPAIRS = (
     _repair(
         "First",
-        "Repair: it hangs at once",
+        "Repair: it hangs at once (optional)",
         {
             "deadlock": "Which role must be able to start with nobody's help?",
             "early read": "A consumer's first wait must block until the first load has landed.",
@@ -101,7 +103,7 @@ REPAIRS = (
     ),
     _repair(
         "Fourth",
-        "Repair: the result is right, and then it crashes",
+        "Repair: the result is right, and then it crashes (optional)",
         {
             "exited block": "What keeps a block alive until its partner's last release?",
             "deadlock": "Wait only for releases that will come: one more lap, from where the loop "
@@ -148,6 +150,8 @@ EXERCISES = [
             ),
         ),
     ),
+    hunt.exercise(LAB),
+    solo.exercise(LAB),
 ]
 
 STUDIES = [
@@ -156,5 +160,12 @@ STUDIES = [
         task=studies.depth,
         language="cute",
         needs="sm90",
-    )
+    ),
+    Study(
+        name="hunt-three-changes-report",
+        task=hunt_studies.report,
+        language="cute",
+        needs="sm90",
+        live=False,
+    ),
 ]

@@ -15,7 +15,7 @@ LAB = "5.1-warp-specialization"
 EXERCISES = [
     Exercise(
         id="warp-jobs",
-        title="A job for every warp",
+        title="A job for every warp (optional)",
         lab=LAB,
         language="python",
         solution="answers.day5.warp_jobs",
@@ -47,7 +47,7 @@ EXERCISES = [
     ),
     Exercise(
         id="stage-budget",
-        title="The stage budget",
+        title="The stage budget (optional)",
         lab=LAB,
         language="python",
         solution="answers.day5.stage_budget",
@@ -63,7 +63,7 @@ EXERCISES = [
     ),
     Exercise(
         id="ring-state",
-        title="Round the ring",
+        title="Round the ring (optional)",
         lab=LAB,
         language="python",
         solution="answers.day5.ring_state",

@@ -94,8 +94,8 @@ def _fault(launch: Launch, walk: Walk) -> str | None:
     if walk.grid != (cm, cn, workers):
         return (
             f"The grid is {walk.grid}, and should be {(cm, cn, workers)}. There are {rows} × "
-            f"{columns} patches, rounding up, and the SMs hold {launch.sms // (cm * cn)} clusters: "
-            "launch the smaller number of workers."
+            f"{columns} cluster tiles, rounding up, and the SMs hold {launch.sms // (cm * cn)} "
+            "clusters: launch the smaller number of workers."
         )
     seen = Counter((visit.m, visit.n) for visit in walk.visits)
     wanted = set(itertools.product(range(rows * cm), range(columns * cn)))
@@ -107,8 +107,8 @@ def _fault(launch: Launch, walk: Walk) -> str | None:
         )
     if outside := sorted(seen.keys() - wanted):
         return (
-            f"Tile {outside[0]} is outside the {rows} × {columns} patches. Is `valid` false from "
-            "the first position past the end, and is each remainder taken by the right side?"
+            f"Tile {outside[0]} is outside the {rows} × {columns} cluster tiles. Is `valid` false "
+            "from the first position past the end, and is each remainder taken by the right side?"
         )
     if missing := sorted(wanted - seen.keys()):
         if missing[0][0] < launch.counts[0] and missing[0][1] < launch.counts[1]:
@@ -135,8 +135,9 @@ def _order_fault(launch: Launch, walk: Walk) -> str | None:
             if (visit.m, visit.n) != (tile := (row * cm + x, column * cn + y)):
                 return (
                     f"Every tile is computed once, but not in the raster order. With {rows} × "
-                    f"{columns} patches it runs along {'M' if along_m else 'N'}, so at position "
-                    f"{position} block {(x, y, z)} should take tile {tile}, not {visit[3:5]}."
+                    f"{columns} cluster tiles it runs along {'M' if along_m else 'N'}, so at "
+                    f"position {position} block {(x, y, z)} should take tile {tile}, not "
+                    f"{visit[3:5]}."
                 )
     return None
 

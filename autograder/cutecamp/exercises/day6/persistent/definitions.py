@@ -106,7 +106,7 @@ EXERCISES = [
     ),
     Exercise(
         id="tile-swizzle",
-        title="A swizzle of your own",
+        title="A swizzle of your own (optional)",
         lab=LAB,
         language="cute",
         solution="answers.day6.tile_swizzle",
@@ -116,7 +116,7 @@ EXERCISES = [
         checks=(
             SwizzleCheck(
                 points=5,
-                about="every patch once, on random grids; traffic in the L2 model",
+                about="every cluster tile once, on random grids; traffic in the L2 model",
                 marks=(
                     ((8192, 8192, 4096), 0.6),
                     ((4096, 16384, 2048), 0.3),
@@ -127,7 +127,7 @@ EXERCISES = [
     ),
     Exercise(
         id="triton-persistent",
-        title="A persistent GEMM in Triton",
+        title="A persistent GEMM in Triton (optional)",
         lab=LAB,
         language="triton",
         solution="answers.day6.triton_persistent",

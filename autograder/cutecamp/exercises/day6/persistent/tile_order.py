@@ -1,4 +1,4 @@
-"""The check of a tile swizzle: it visits every patch once, and does well in the L2 model."""
+"""The check of a tile swizzle: it visits each cluster tile once, and does well in the L2 model."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -39,9 +39,9 @@ class SwizzleCheck(Check):
                 found.append(f"{share:.0%} at {m} × {n} × {k}")
                 if share > mark:
                     raise Failure(
-                        f"Every patch is visited once. But in the L2 model your order reads "
+                        "Every cluster tile is visited once. But in the L2 model your order reads "
                         f"{found[-1]} of what row order does, and the mark is {mark:.0%}. Any "
-                        f"{l2_model.WORKERS} positions in a row should make a nearly square blot.",
+                        f"{l2_model.WORKERS} consecutive positions should make nearly a square.",
                         partial(_draw, "orders", {"your order": order}, l2_model.WORKERS),
                     )
         return (

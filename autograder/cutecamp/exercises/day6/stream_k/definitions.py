@@ -55,7 +55,7 @@ def triton_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
     yield TRITON.case("whole tiles", (128, 256, 64), 1, _WHOLE)
     yield TRITON.case("one tile, two peers", (128, 128, 128), 2, f"{share} And {_ONCE}")
     yield TRITON.case("one tile, many peers", (128, 128, 224), 5, _MANY)
-    yield TRITON.case("ragged, shares that span tiles", (m - 128, n, 136), 7, share)
+    yield TRITON.case("ragged, ranges that span tiles", (m - 128, n, 136), 7, share)
     yield TRITON.case("more workers than K blocks", (1, 8, 72), 9, _MANY)
     if on_gpu:
         yield TRITON.case("many workers", (m + 512, n + 512, 4104), 200, _MANY)
@@ -84,7 +84,7 @@ def workspace_examples(rng: Generator) -> Iterator[Example]:
             "count_splits",
             (starts, k_blocks),
             (len(split), pieces),
-            "A share that ends on a tile's edge does not touch the next tile, and a tile with one "
+            "A range that ends on a tile's edge does not touch the next tile, and a tile with one "
             "worker is not split.",
             (
                 ((len(split), 2 * len(split)), "A tile can have more than two pieces."),
@@ -114,8 +114,8 @@ def workspace_examples(rng: Generator) -> Iterator[Example]:
             "most_partials",
             (workers,),
             2 * workers - 2,
-            "Count the cuts between shares. How many pieces of split tiles can one cut add?",
-            ((2 * workers, "That is enough, but the first and the last share have one cut end."),),
+            "Count the cuts between ranges. How many pieces of split tiles can one cut add?",
+            ((2 * workers, "That is enough, but the first and the last range have one cut end."),),
         )
 
 
@@ -137,7 +137,7 @@ EXERCISES = [
     ),
     Exercise(
         id="workspace-size",
-        title="Size the workspace",
+        title="Size the workspace (optional)",
         lab=LAB,
         language="python",
         solution="answers.day6.workspace_size",
@@ -193,7 +193,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day6.gemm_stream_k",
         defines=("gemm",),
-        uses=(*parts.HOPPER, *parts.ONE_TILE),
+        uses=(*parts.HOPPER, *parts.ONE_TILE, "hopper.kernel"),
         checks=(
             StreamKCheck(
                 points=8,

@@ -76,7 +76,7 @@ def _starts(ask: Ask, sizes: Sizes) -> None:
             raise Failure(
                 f"`start({worker})` gave {got}, and should give {wanted[worker]}. The streamed "
                 f"tiles have {wanted[-1]} iterations. The first {wanted[-1] % sizes.workers} "
-                "shares take one of the leftover iterations each."
+                "ranges take one of the leftover iterations each."
             )
 
 
@@ -86,7 +86,7 @@ def _owners(ask: Ask, sizes: Sizes) -> None:
     for iteration, (got, *_) in enumerate(ask("owner", [(i,) for i in range(len(wanted))])):
         if got != wanted[iteration]:
             raise Failure(
-                f"`owner({iteration})` gave {got}, and should give {wanted[iteration]}. Shares "
+                f"`owner({iteration})` gave {got}, and should give {wanted[iteration]}. Ranges "
                 "come in two lengths, so there are two cases: among the longer, or past them."
             )
 
@@ -115,7 +115,7 @@ def _diagnosis(schedule: Schedule, sizes: Sizes) -> str:
         if not 0 <= tile < sizes.tiles:
             return f"There is no tile {tile}: `valid` must be false by then."
         if k_begin >= k_end:
-            return "A piece is empty. A share that ends on a tile's edge does not touch the next."
+            return "A piece is empty. A range that ends on a tile's edge does not touch the next."
         if k_begin < 0 or k_end > sizes.k_blocks:
             return (
                 "A piece reaches outside its tile. Count K blocks from the tile's start, and clip."
@@ -125,7 +125,7 @@ def _diagnosis(schedule: Schedule, sizes: Sizes) -> str:
         if (count := seen[tile, k]) != 1:
             return f"K block {k} of tile {tile} is summed {count} times."
     return (
-        "Every K block is summed once, but in another order. A worker takes its share from the "
+        "Every K block is summed once, but in another order. A worker takes its range from the "
         "last tile back to the first, and then whole tiles from `streamed + worker` on."
     )
 

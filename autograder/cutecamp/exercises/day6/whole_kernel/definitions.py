@@ -14,12 +14,13 @@ from cutecamp.checks.protocol import ProtocolCheck
 from cutecamp.core.exercise import Exercise, Study
 from cutecamp.exercises import parts
 from cutecamp.exercises.day6 import contracts
-from cutecamp.exercises.day6.whole_kernel import examples, final, turns
+from cutecamp.exercises.day6.whole_kernel import examples, final, hunt, solo, turns
 from cutecamp.worker.references import in_worker
 
 with in_worker():
     from cutecamp.exercises.day6.whole_kernel import (
         attention_studies,
+        hunt_studies,
         library_studies,
         linear_studies,
         ping_pong_studies,
@@ -146,7 +147,7 @@ EXERCISES = [
     ),
     Exercise(
         id="can-implement",
-        title="What a kernel can take",
+        title="What a kernel can take (optional)",
         lab=LAB,
         language="python",
         solution="answers.day6.can_implement",
@@ -162,7 +163,7 @@ EXERCISES = [
     ),
     Exercise(
         id="choose-kernel",
-        title="Choose a kernel",
+        title="Choose a kernel (optional)",
         lab=LAB,
         language="python",
         solution="answers.day6.choose_kernel",
@@ -260,6 +261,8 @@ EXERCISES = [
         ),
     ),
     final.exercise(LAB),
+    hunt.exercise(LAB),
+    solo.exercise(LAB),
 ]
 
 STUDIES = [
@@ -275,6 +278,13 @@ STUDIES = [
     Study(
         name="linear-unseen",
         task=linear_studies.unseen,
+        language="cute",
+        needs="sm90",
+        live=False,
+    ),
+    Study(
+        name="hunt-awkward-sizes-report",
+        task=hunt_studies.report,
         language="cute",
         needs="sm90",
         live=False,
