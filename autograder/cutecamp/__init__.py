@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
-__all__ = ["check", "load_ipython_extension", "measure"]
+    from cutecamp.workbench.bench import Workbench
+
+__all__ = ["Workbench", "check", "load_ipython_extension", "measure"]
 
 # Worker processes import this package too, so each function imports what only it needs.
 
@@ -38,6 +40,14 @@ def measure(study: str) -> Any:
     data, label = Host(Path.cwd()).measure(study)
     print(label)
     return data
+
+
+def __getattr__(name: str) -> Any:
+    if name != "Workbench":
+        raise AttributeError(f"module 'cutecamp' has no attribute {name!r}")
+    from cutecamp.workbench.bench import Workbench
+
+    return Workbench
 
 
 def load_ipython_extension(shell: "InteractiveShell") -> None:

@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -141,6 +141,68 @@ def check(
 
     options = check.Options(exercise, as_json, pending, strict, seed, Route.given(on, via))
     raise typer.Exit(check.run(paths, options))
+
+
+def _flag(name: str, verb: str, text: str) -> Any:
+    return Option(name, help=text, rich_help_panel=verb)
+
+
+def _option(name: str, metavar: str, verb: str, text: str) -> Any:
+    return Option(name, metavar=metavar, help=text, rich_help_panel=verb)
+
+
+@app.command("try")
+def try_file(
+    file: Annotated[
+        Path, Argument(metavar="FILE", help="Defines `kernel`, `reference` and `inputs`.")
+    ],
+    verify: Annotated[bool, _flag("--verify", "Verify", "Compare with `reference`.")] = False,
+    sanitize: Annotated[
+        str | None,
+        _option("--sanitize", "TOOL", "Verify", "memcheck, racecheck, synccheck or initcheck."),
+    ] = None,
+    inspect: Annotated[bool, _flag("--inspect", "Inspect", "Read the compiled code.")] = False,
+    sass: Annotated[bool, _flag("--sass", "Inspect", "List it under the source's lines.")] = False,
+    arch: Annotated[
+        str | None, _option("--arch", "ARCH", "Inspect", "Compile for this, such as sm_80.")
+    ] = None,
+    race: Annotated[bool, _flag("--race", "Race", "Time it beside `reference`.")] = False,
+    rival: Annotated[
+        list[str] | None, _option("--rival", "NAME", "Race", "Time this function too.")
+    ] = None,
+    sweep: Annotated[
+        list[str] | None,
+        _option("--sweep", "NAME=A,B", "Race", "Race with each value of a top-level constant."),
+    ] = None,
+    profile: Annotated[
+        bool, _flag("--profile", "Profile", "Run Nsight Compute, and keep its report here.")
+    ] = False,
+    full: Annotated[bool, _flag("--full", "Profile", "Collect every section.")] = False,
+    case: Annotated[
+        int | None, Option(min=1, help="Inspect, race and profile this case, not the largest.")
+    ] = None,
+    constants: Annotated[
+        list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change a top-level constant.")
+    ] = None,
+    seed: Annotated[int, Option(min=0, help="For the random numbers of `inputs`.")] = 0,
+    timeout: Annotated[float, Option(metavar="SECONDS", help="For one call of `kernel`.")] = 30,
+    as_json: AsJson = False,
+    strict: Annotated[bool, Option("--strict", help="Exit with 1 for `not measured`.")] = False,
+    on: On = None,
+    via: Via = None,
+) -> None:
+    """Verify, inspect and race a kernel of your own, or do just the verbs that you name.
+
+    Exits with 1 if it failed, 2 for unusable input.
+    """
+    from cutecamp.commands import try_
+    from cutecamp.workbench.bench import Workbench
+
+    options = try_.Options(
+        *(verify, inspect, race, profile, sanitize, sass, arch, rival or [], sweep or []),
+        *(full, case, constants or [], as_json, strict),
+    )
+    raise typer.Exit(try_.run(Workbench(file, on=on, via=via, seed=seed, timeout=timeout), options))
 
 
 @app.command()

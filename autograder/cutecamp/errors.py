@@ -35,3 +35,7 @@ class MachineFault(NotMeasured):
 
 class InputError(Exception):
     """A command was given something that it can't use. The message names it."""
+
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows in place of a traceback."""
+        return [f"Stopped. {self}"]

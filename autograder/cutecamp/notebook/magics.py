@@ -1,5 +1,6 @@
 """What `%load_ext cutecamp` adds to a notebook."""
 
+import keyword
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -27,6 +28,7 @@ from cutecamp.notebook.card import Card
 from cutecamp.notebook.screen import Screen
 from cutecamp.remote.host import Host
 from cutecamp.storage.workspace import Workspace
+from cutecamp.workbench.bench import Workbench
 from cutecamp.worker import forks, sandbox
 
 
@@ -135,6 +137,39 @@ class CourseMagics(Magics):
                 print(part, end="", flush=True)
         if error:
             print(error, file=sys.stderr)
+
+    @magic_arguments.magic_arguments()
+    @magic_arguments.argument("name", help="the variable that will hold the Workbench")
+    @magic_arguments.argument(
+        "--like", metavar="NAME", help="an earlier one, whose code runs first"
+    )
+    @cell_magic
+    @_plainly(_say_stopped)
+    def workbench(self, line: str, cell: str) -> None:
+        """`%%workbench NAME`: this cell defines `kernel`, `reference` and `inputs`.
+
+        It runs only in workers, when you call `NAME.verify()`, `.inspect()`, `.race()` or
+        `.profile()`.
+        """
+        options = magic_arguments.parse_argstring(self.workbench, line)
+        if not options.name.isidentifier() or keyword.iskeyword(options.name):
+            raise InputError(f"`{options.name}` can't be the name of a variable.")
+        own = cells.Graded(cell, self.screen.position)
+        earlier, bench = self._shared(self.screen.read(), [own]), Workbench(Path.cwd())
+        if options.like:
+            base = self.shell.user_ns.get(options.like)
+            if not isinstance(base, Workbench) or not base.cells or options.like == options.name:
+                raise InputError(
+                    f"`--like` needs another cell, `%%workbench {options.like}`, to have run."
+                )
+            earlier, bench = (
+                [*(x for x in earlier if x not in base.cells), *base.cells],
+                base.using(),
+            )
+        bench.cells = [*earlier, own.source(f"cell {options.name}")]
+        bench.host = self._host()
+        self.shell.user_ns[options.name] = bench
+        forks.warm(forks.runtime_for(bench.project().language, this_machine().gpu is not None))
 
     @line_magic
     @_plainly(_say_stopped)

@@ -1,6 +1,7 @@
 """What a laptop can ask of the far end. Each takes a `Progress`, and returns only data."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from cutecamp.commands import doctor
@@ -14,6 +15,8 @@ from cutecamp.gpu import measuring
 from cutecamp.gpu.machine import Needs, this_machine
 from cutecamp.notebook import running
 from cutecamp.remote import messages
+from cutecamp.workbench import verbs
+from cutecamp.workbench.reports import Report
 from cutecamp.worker import forks
 
 Sources = list[dict[str, str]]
@@ -62,10 +65,21 @@ def study(progress: Progress, name: str) -> tuple[Any, str | None]:
         return None, str(error)
 
 
+def workbench(progress: Progress, **asked: Any) -> Report | str:
+    found = verbs.run(progress, **asked)
+    if isinstance(found, str):
+        return found
+    found = replace(found, pictures=list(filter(messages.is_png, found.pictures)))
+    if len(messages.line("", {"value": found})) > messages.LINE_LIMIT // 2:
+        note = "The report or the machine code is too large to send. Run this on the host itself."
+        return replace(found, kernels=[], packed=[], message=f"{found.message}\n{note}")
+    return found
+
+
 def findings(progress: Progress) -> list[doctor.Finding]:
     return list(doctor.examine(as_host=True))
 
 
 BY_NAME: dict[str, Callable[..., Any]] = {
-    service.__name__: service for service in (warm, check, cell, study, findings)
+    service.__name__: service for service in (warm, check, cell, study, workbench, findings)
 }

@@ -14,7 +14,7 @@ def _prepare_cutecamp() -> None:
         import cutecamp
 
         shell.user_ns["cutecamp"] = cutecamp
-        for magic in ("answer", "helpers", "worker", "doctor", "progress", "ladder"):
+        for magic in ("answer", "helpers", "worker", "workbench", "doctor", "progress", "ladder"):
             shell.magics_manager.register_lazy(magic, "cutecamp")
 
 
