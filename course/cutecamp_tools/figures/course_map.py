@@ -6,8 +6,10 @@ from cutecamp_tools.figures import style
 from cutecamp_tools.figures.boxes import arrow, box, label, sheet
 
 DAYS = {
-    "Warm-up": ("The machine", "A matmul\nin Triton", "Tuning and\nprofiling"),
-    "Layouts\nand atoms": ("Layout\nalgebra", "Swizzles and\ntensors", "Atoms"),
+    "Warm-up": ("The machine", "A matmul\nin Triton", "Tuning and\nprofiling", "The\nworkbench"),
+    "Layouts\nand atoms": (
+        "Layout\nalgebra", "Swizzles and\ntensors", "Atoms", "Without\nthe helpers",
+    ),
     "Tiled operations\nand TMA": ("TiledMMA", "TiledCopy\nand TMA", "TMA\nin depth"),
     "The epilogue": ("The epilogue", "Staging and\nTMA store", "Epilogue\npipelines"),
     "Epilogue\nvisitor trees": ("The tree", "Built-in\nnodes", "Your own\nfusion"),
@@ -32,7 +34,7 @@ OPTIONAL = {
     8: ("A transformer on\nyour own kernels", TRANSFORMER, style.ORANGE),
 }
 WRITTEN = frozenset(
-    [f"{day}.{lesson}" for day in range(len(DAYS)) for lesson in (1, 2, 3)]
+    [f"{day}.{i + 1}" for day, titles in enumerate(DAYS.values()) for i in range(len(titles))]
     + [f"{day}.{i + 1}" for day, (_, titles, _) in OPTIONAL.items() for i in range(len(titles))]
 )
 
@@ -40,7 +42,7 @@ WRITTEN = frozenset(
 def draw() -> Figure:
     """A column for each day, and a box for each lesson with its lab."""
     pitch, width = 1.5, 1.36
-    figure, axes = sheet(pitch * len(DAYS), 5.7)
+    figure, axes = sheet(pitch * len(DAYS), 6.6)
     for day, (theme, lessons) in enumerate(DAYS.items()):
         left = day * pitch
         label(axes, (left + width / 2, 0.15), f"Day {day}", font=13)
@@ -51,8 +53,8 @@ def draw() -> Figure:
             text = f"{day}.{row + 1}\n{title}"
             box(axes, (left, 0.95 + 0.9 * row), (width, 0.8), text, style.BLUE)
     for row, (day, (theme, titles, colour)) in enumerate(OPTIONAL.items()):
-        top = 3.85 + 0.95 * row
-        label(axes, (pitch, top + 0.17), f"Day {day}", font=13)
+        top = 4.75 + 0.95 * row
+        label(axes, (pitch, top + 0.17), f"Day {day}, optional", font=13)
         label(axes, (pitch, top + 0.55), theme)
         for number, title in enumerate(titles, 1):
             box(axes, ((number + 1) * pitch, top), (width, 0.8), f"{day}.{number}\n{title}", colour)
