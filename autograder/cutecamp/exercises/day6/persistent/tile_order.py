@@ -41,7 +41,7 @@ class SwizzleCheck(Check):
                     raise Failure(
                         "Every cluster tile is visited once. But in the L2 model your order reads "
                         f"{found[-1]} of what row order does, and the mark is {mark:.0%}. Any "
-                        f"{l2_model.WORKERS} consecutive positions should make nearly a square.",
+                        f"{l2_model.WORKERS} consecutive positions should be nearly square.",
                         partial(_draw, "orders", {"your order": order}, l2_model.WORKERS),
                     )
         return (
