@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from cutecamp.commands import progress
 from cutecamp.core import catalog, content, faults, hunts
 from cutecamp.core.answer import reference_text
 from cutecamp.core.grading import grade
@@ -36,6 +37,11 @@ SOLUTION = """def f(x):
 
 def test_the_fault_takes_the_place_of_the_mend():
     assert faults.planted(SOLUTION) == "def f(x):\n    if x:\n        y = x\n\n    return y\n"
+
+
+def test_the_fault_is_indented_as_its_first_marker_is():
+    moved = SOLUTION.replace("    # if x:", "        # if x:")
+    assert faults.planted(moved) == faults.planted(SOLUTION)
 
 
 @pytest.mark.parametrize(
@@ -122,3 +128,12 @@ def test_a_report_on_a_program_that_launched_nothing_is_no_evidence(tmp_path, mo
     sanitizer_that_prints("ImportError\n========= ERROR SUMMARY: 0 errors", tmp_path, monkeypatch)
     with pytest.raises(Failure, match="never launched: ImportError"):
         evidence.sanitize(evidence.launcher, "memcheck")
+
+
+def test_an_optional_exercise_is_suggested_after_the_others():
+    optional, required = (
+        grade(catalog.exercise(name), cells.assemble([], ""))
+        for name in ("layout-coalesce", "layout-divide")
+    )
+    assert "`layout-divide`" in progress._next_step([optional, required])
+    assert "`layout-coalesce`" in progress._next_step([optional])

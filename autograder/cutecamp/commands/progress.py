@@ -66,7 +66,9 @@ def _points(verdicts: Iterable[Verdict]) -> int:
 
 
 def _next_step(results: list[Result]) -> str:
-    for result in results:
+    """An optional exercise that has not been begun waits until the others are done."""
+    in_turn = sorted(results, key=lambda r: r.exercise.is_optional and r.status == "not_attempted")
+    for result in in_turn:
         exercise = result.exercise
         lab = f"day{exercise.day}/{exercise.lab}.ipynb"
         if result.status == "not_attempted":

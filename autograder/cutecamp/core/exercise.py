@@ -86,6 +86,10 @@ class Exercise:
         return self.id.startswith("hunt-")
 
     @property
+    def is_optional(self) -> bool:
+        return self.title.endswith(("(optional)", "(stretch)"))
+
+    @property
     def points(self) -> int:
         return sum(check.points for check in self.checks)
 

@@ -11,7 +11,7 @@ TILE = (8, 16)
 def copy_share(mA: cute.Tensor, mB: cute.Tensor, tile: tuple[Int32, Int32], thread: Int32) -> None:
     threads = cute.make_layout((4, 8), stride=(8, 1))
 
-    # Cut out this thread's share of A, of B and of the coordinates. About 7 lines.
+    # Cut out this thread's partition of A, of B and of the coordinates. About 7 lines.
     ### BEGIN SOLUTION
     gA = cute.local_tile(mA, TILE, tile)
     gB = cute.local_tile(mB, TILE, tile)
@@ -22,7 +22,7 @@ def copy_share(mA: cute.Tensor, mB: cute.Tensor, tile: tuple[Int32, Int32], thre
     ### END SOLUTION
 
     for i in cutlass.range_constexpr(4):  # 8 × 16 elements among 32 threads
-        # Copy the share's i-th element, if it exists. About 2 lines.
+        # Copy its i-th element, if it exists. About 2 lines.
         ### BEGIN SOLUTION
         if cute.elem_less(tAcA[i], mA.shape):
             tAgB[i] = tAgA[i]

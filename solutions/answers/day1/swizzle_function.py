@@ -2,7 +2,7 @@
 
 
 def swizzle(bits: int, base: int, shift: int, offset: int) -> int:
-    # Cut out the bits that are read, and XOR them into the bits that change. About 3 lines.
+    # About 3 lines.
     ### BEGIN SOLUTION
     mask = (1 << bits) - 1
     source = (offset >> (base + shift)) & mask

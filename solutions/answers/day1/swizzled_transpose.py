@@ -58,7 +58,7 @@ def transpose_kernel(
     cute.copy(tiled_copy, tArA, tAsA)
     ### END SOLUTION
 
-    # Wait until the tile is whole, then send sB to its place in B. About 8 lines.
+    # Send sB to its place in B. About 8 lines.
     ### BEGIN SOLUTION
     cute.arch.sync_threads()
     gB = cute.local_tile(mB, (TILE, TILE), (tile_n, tile_m))

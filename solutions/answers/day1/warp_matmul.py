@@ -24,8 +24,7 @@ def warp_matmul_kernel(mA: cute.Tensor, mB: cute.Tensor, mD: cute.Tensor) -> Non
     gB = cute.local_tile(mB, (8, 16), (n, None))  # (8, 16, k)
     gD = cute.local_tile(mD, (16, 8), (m, n))  # (16, 8)
 
-    # Make this lane's three fragments. For each k, fill those of A and B and call the atom. Then
-    # round the sums and store them. About 12 lines.
+    # Compute gD from gA and gB. About 12 lines.
     ### BEGIN SOLUTION
     rA = cute.make_rmem_tensor(8, mA.element_type)
     rB = cute.make_rmem_tensor(4, mB.element_type)

@@ -9,7 +9,7 @@ def source(
     itemsize: int, dims: Sizes, strides: Sizes, box: Sizes, swizzle: int, corner: Sizes, offset: int
 ) -> int:
     """Where in the tensor, in bytes, is the element that lands at byte `offset` of the buffer?"""
-    # Undo the swizzle, find the coordinates, test them, and apply the strides. About 11 lines.
+    # About 11 lines.
     ### BEGIN SOLUTION
     if swizzle:
         offset ^= offset // 128 % (swizzle // 16) * 16

@@ -1,4 +1,4 @@
-"""D = A·Bᵀ with several K tiles in flight: `cp.async` fills a ring of shared-memory stages."""
+"""D = A·Bᵀ with several K blocks in flight: `cp.async` fills a ring of shared-memory stages."""
 
 import cutlass
 import cutlass.cute as cute
@@ -54,12 +54,11 @@ def mainloop(
     stages = config.stages
     tiled_copy = make_async_copy(config, mA.element_type)
     k_tiles = cute.ceil_div(mA.shape[1], config.tile_k)
+
+    # K block k lives in stage k % stages. Set `acc`, and write the prologue. About 6 lines.
+    ### BEGIN SOLUTION
     acc = tiled_mma.make_fragment_C(tiled_mma.partition_shape_C((config.tile_m, config.tile_n)))
     acc.fill(0.0)
-
-    # K tile k lives in stage k % stages. Start the first stages - 1 tiles, a group for each.
-    # About 4 lines.
-    ### BEGIN SOLUTION
     for k in cutlass.range_constexpr(stages - 1):
         start_copy(tiled_copy, mA, (m, k), sA[None, None, k])
         start_copy(tiled_copy, mB, (n, k), sB[None, None, k])
@@ -67,12 +66,11 @@ def mainloop(
     ### END SOLUTION
 
     for k in range(k_tiles):
-        # Wait until tile k is there for the whole block, start the next tile in the stage that
-        # has just become free, and multiply tile k. About 9 lines.
+        # Add K block k's product to `acc`, and keep the ring full. About 9 lines.
         ### BEGIN SOLUTION
         cute.arch.cp_async_wait_group(stages - 2)
         # The wait covers only this thread's copies. Past the barrier everyone's have landed, and
-        # everyone has finished with tile k - 1, whose stage is filled next.
+        # everyone has finished with K block k - 1, whose stage is filled next.
         cute.arch.sync_threads()
         ahead = k + stages - 1
         start_copy(tiled_copy, mA, (m, ahead), sA[None, None, ahead % stages])

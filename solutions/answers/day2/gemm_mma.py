@@ -14,8 +14,8 @@ CONFIG = GemmConfig(tile_m=128, tile_n=128, tile_k=64, warps_m=2, warps_n=2)
 
 
 def make_block_mma(config: GemmConfig, dtype: type[cutlass.Numeric]) -> cute.TiledMma:
-    # Lay out warps_m × warps_n atoms of m16n8k16, in a tile so large that each warp has
-    # 16 × 16 elements of B for one `ldmatrix.x4` to load. About 4 lines.
+    # Atoms of m16n8k16 for warps_m × warps_n warps, in a tile that suits `ldmatrix.x4`.
+    # About 4 lines.
     ### BEGIN SOLUTION
     op = warp.MmaF16BF16Op(dtype, Float32, (16, 8, 16))
     warps = (config.warps_m, config.warps_n, 1)
@@ -33,8 +33,7 @@ def multiply_tiles(
 ) -> None:
     """acc += sA·sBᵀ. Every thread of the block calls this."""
     thread, _, _ = cute.arch.thread_idx()
-    # Make the fragments of A and B, and the `ldmatrix` copies that fill them. Then, for each 16
-    # of K, load both and multiply. About 15 lines.
+    # Load the operands with `ldmatrix.x4`. About 15 lines.
     ### BEGIN SOLUTION
     thr_mma = tiled_mma.get_slice(thread)
     tCrA = tiled_mma.make_fragment_A(thr_mma.partition_A(sA))  # (MMA, MMA_M, MMA_K)
@@ -68,8 +67,7 @@ def mainloop(
     m, n = tile
     tiled_copy = make_plain_copy(config, mA.element_type)
     k_tiles = cute.ceil_div(mA.shape[1], config.tile_k)
-    # Make the accumulator and clear it. For each K tile, `copy_tile` A and B and multiply them,
-    # with a barrier wherever one thread depends on another. About 9 lines.
+    # Use `copy_tile` and `multiply_tiles`. About 9 lines.
     ### BEGIN SOLUTION
     acc = tiled_mma.make_fragment_C(tiled_mma.partition_shape_C((config.tile_m, config.tile_n)))
     acc.fill(0.0)

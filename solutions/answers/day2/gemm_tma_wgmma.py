@@ -37,7 +37,7 @@ def gemm_kernel(
     tAsA, tAgA = a.partition(sA, tile_m, 0)  # (TMA, 1), (TMA, k)
     tBsB, tBgB = b.partition(sB, tile_n, 0)  # (TMA, 1), (TMA, k)
 
-    # Make the operands tCrA and tCrB, and an FP32 accumulator `acc` of zeros. About 6 lines.
+    # What WGMMA needs before the loop. The store below expects the sums in `acc`. About 6 lines.
     ### BEGIN SOLUTION
     group_mma = tiled_mma.get_slice(0)
     tCrA = tiled_mma.make_fragment_A(group_mma.partition_A(sA))  # (MMA, m64, k16, 1)
@@ -49,7 +49,7 @@ def gemm_kernel(
 
     # A loop at run time, like `range`. `unroll=1` keeps the compiler from repeating its body.
     for k in cutlass.range(cute.size(tAgA, mode=[1]), unroll=1):
-        # One warp starts the loads of K block k. Everyone waits until they land. About 7 lines.
+        # Add K block k's product to `acc`. About 13 lines.
         ### BEGIN SOLUTION
         if warp == 0:
             with cute.arch.elect_one():
@@ -57,10 +57,7 @@ def gemm_kernel(
             cute.copy(a.atom, tAgA[None, k], tAsA[None, 0], tma_bar_ptr=barrier)
             cute.copy(b.atom, tBgB[None, k], tBsB[None, 0], tma_bar_ptr=barrier)
         cute.arch.mbarrier_wait(barrier, k % 2)
-        ### END SOLUTION
 
-        # Multiply, and make it safe for the next loads to overwrite sA and sB. About 7 lines.
-        ### BEGIN SOLUTION
         warpgroup.fence()
         for k16 in cutlass.range_constexpr(cute.size(tCrA, mode=[2])):
             cute.gemm(tiled_mma, acc, tCrA[None, None, k16, 0], tCrB[None, None, k16, 0], acc)
@@ -96,7 +93,7 @@ def gemm(
     a = TmaOperand.create(mA, sm90.make_smem_layout_a(order_a, tile, dtype, 1), sharers=1)
     b = TmaOperand.create(mB, sm90.make_smem_layout_b(order_b, tile, dtype, 1), sharers=1)
 
-    # Set tiled_mma: one warpgroup, whose WGMMA is 64 rows by the width of the tile. About 5 lines.
+    # Set tiled_mma, for one warpgroup. About 5 lines.
     ### BEGIN SOLUTION
     major_a, major_b = order_a.sm90_mma_major_mode(), order_b.sm90_mma_major_mode()
     op = warpgroup.MmaF16BF16Op(

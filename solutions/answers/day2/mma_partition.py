@@ -11,10 +11,9 @@ def partition(
     permutation_mnk: tuple[cute.Layout, cute.Layout, cute.Layout],
     thread: int,
 ) -> cute.Tensor:
-    """This thread's share of `tensor`: (MMA, repeats along mode 0, repeats along mode 1)."""
+    """This thread's partition of `tensor`: (MMA, repeats along mode 0, repeats along mode 1)."""
     tv_layout = getattr(atom, f"tv_layout_{operand}")
-    # Pick the operand's two modes out of M, N and K. Then permute, cut into atoms, relabel each
-    # atom, deal the atoms out to the warps, and slice. About 10 lines.
+    # About 10 lines.
     ### BEGIN SOLUTION
     i, j = {"A": (0, 2), "B": (1, 2), "C": (0, 1)}[operand]
     lane, *warp = threads_vmnk.get_flat_coord(thread)

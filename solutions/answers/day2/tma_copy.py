@@ -26,17 +26,14 @@ def copy_kernel(
     cute.arch.mbarrier_init_fence()
     cute.arch.sync_threads()
 
-    # Cut this block's tile out of both tensors, and partition it for each atom. About 7 lines.
+    # Copy this block's tile of mSrc to mDst, by way of sTile. About 14 lines.
     ### BEGIN SOLUTION
     gSrc = cute.local_tile(mSrc, sTile.shape, (row, column))
     gDst = cute.local_tile(mDst, sTile.shape, (row, column))
     alone, whole = cute.make_layout(1), cute.group_modes(sTile, 0, 2)
     tLsTile, tLgSrc = cpasync.tma_partition(load, 0, alone, whole, cute.group_modes(gSrc, 0, 2))
     tSsTile, tSgDst = cpasync.tma_partition(store, 0, alone, whole, cute.group_modes(gDst, 0, 2))
-    ### END SOLUTION
 
-    # Announce the bytes, load, and wait. Then store, and wait until TMA has read. About 8 lines.
-    ### BEGIN SOLUTION
     tile_bytes = cute.size_in_bytes(load.value_type, smem_layout)
     with cute.arch.elect_one():
         cute.arch.mbarrier_arrive_and_expect_tx(barrier, tile_bytes)
@@ -53,7 +50,7 @@ def copy(
     mSrc: cute.Tensor, mDst: cute.Tensor, stream: CUstream, tile: Constexpr[tuple[int, int]] = TILE
 ) -> None:
     smem_layout = cute.make_ordered_layout(tile, order=(1, 0))
-    # Make the two atoms, and launch one warp for each tile. About 9 lines.
+    # Launch copy_kernel, with one warp for each tile. About 9 lines.
     ### BEGIN SOLUTION
     load_op, store_op = cpasync.CopyBulkTensorTileG2SOp(), cpasync.CopyBulkTensorTileS2GOp()
     load, src = cpasync.make_tiled_tma_atom(load_op, mSrc, smem_layout, tile)

@@ -47,18 +47,22 @@ def stack_kernel(
     slot = pointer_to(mMaps[block, None].iterator)
     in_slot = pointer_to(slot, cutlass.AddressSpace.generic)
 
+    # Partition all the tiles for TMA. Set tLsTile and tLgAny for the load, tSsTile and tSgOut for
+    # the store, and tile_bytes. About 6 lines.
+    ### BEGIN SOLUTION
     alone, whole = cute.make_layout(1), cute.group_modes(sTile, 0, 2)
     gAny = cute.group_modes(cute.local_tile(mAny, TILE, (None, None)), 0, 2)
     gOut = cute.group_modes(cute.local_tile(mOut, TILE, (None, None, None)), 0, 2)
     tLsTile, tLgAny = cpasync.tma_partition(load, 0, alone, whole, gAny)  # (TMA, down, across)
     tSsTile, tSgOut = cpasync.tma_partition(store, 0, alone, whole, gOut)  # (..., count)
     tile_bytes = cute.size_in_bytes(load.value_type, smem_layout)
+    ### END SOLUTION
 
     phase = Int32(0)
     for index in cutlass.range(block, mTable.shape[0], mMaps.shape[0]):
         row = mTable[index, None]
         matrix = matrix_in(mPool, row[0], row[1], row[2], row[3])
-        # Point the draft at `matrix`, publish it in `slot`, and let TMA see it. About 5 lines.
+        # Make the descriptor in `slot` describe `matrix`. About 5 lines.
         ### BEGIN SOLUTION
         cpasync.update_tma_descriptor(load, matrix, draft)
         cute.arch.sync_warp()
@@ -69,7 +73,7 @@ def stack_kernel(
         for i in cutlass.range(cute.size(tSgOut, mode=[1])):
             for j in cutlass.range(cute.size(tSgOut, mode=[2])):
                 source, target = tLgAny[None, i, j], tSgOut[None, i, j, index]
-                # Load `source` by the new descriptor, and store it to `target`. About 8 lines.
+                # Copy tile `source` of `matrix` to `target`. About 8 lines.
                 ### BEGIN SOLUTION
                 with cute.arch.elect_one():
                     cute.arch.mbarrier_arrive_and_expect_tx(barrier, tile_bytes)
@@ -94,9 +98,12 @@ def stack(
     # A stand-in settles what all the matrices share: the type, the rank, the box and the swizzle.
     stand_in = matrix_in(mPool, Int32(0), Int32(1), Int32(8), Int32(8))
     batch = cute.make_tensor(mBatch.iterator, cute.select(mBatch.layout, mode=[1, 2, 0]))
+    # Launch stack_kernel, to load from `stand_in` and store to `batch`. About 6 lines.
+    ### BEGIN SOLUTION
     load_op, store_op = cpasync.CopyBulkTensorTileG2SOp(), cpasync.CopyBulkTensorTileS2GOp()
     load, mAny = cpasync.make_tiled_tma_atom(load_op, stand_in, smem_layout, TILE)
     store, mOut = cpasync.make_tiled_tma_atom(store_op, batch, smem_layout, TILE)
     stack_kernel(load, mAny, store, mOut, mPool, mTable, mMaps, smem_layout).launch(
         grid=(mMaps.shape[0], 1, 1), block=(32, 1, 1), stream=stream
     )
+    ### END SOLUTION

@@ -67,7 +67,7 @@ class DirectEpilogue:
 
 
 def pair(tensor: cute.Tensor, i: int) -> cute.Tensor:
-    """Values 2i and 2i + 1 of a thread's share. They lie side by side in a row."""
+    """Values 2i and 2i + 1 of a thread's partition. They lie side by side in a row."""
     return cute.logical_divide(tensor, cute.make_layout(2))[None, i]
 
 

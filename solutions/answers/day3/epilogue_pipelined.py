@@ -62,17 +62,17 @@ class PipelinedEpilogue:
     @cute.jit
     def load(self, ring: Ring, work: Work, step: Int32, consumer: Int32) -> Int32:
         """All 32 threads of this consumer's loader warp run this."""
-        tCsC, tCgC = self.c.partition(ring.buffers, work, consumer)  # (TMA, buffer), (TMA, subtile)
+        tLsC, tLgC = self.c.partition(ring.buffers, work, consumer)  # (TMA, buffer), (TMA, subtile)
         subtile_bytes = 64 * self.config.store_n * self.c.dtype.width // 8
         for subtile in cutlass.range(self.config.tile_n // self.config.store_n, unroll=1):
             buffer = self.buffer(step, consumer)
-            # Acquire the buffer, and start to load this subtile of C into it. About 5 lines.
+            # Have this subtile of C loaded into `buffer`. About 5 lines.
             ### BEGIN SOLUTION
             full = ring.full + buffer
             cute.arch.mbarrier_wait(ring.empty + buffer, (self.lap(step) + 1) % 2)
             with cute.arch.elect_one():
                 cute.arch.mbarrier_arrive_and_expect_tx(full, subtile_bytes)
-            cute.copy(self.c.atom, tCgC[None, subtile], tCsC[None, buffer], tma_bar_ptr=full)
+            cute.copy(self.c.atom, tLgC[None, subtile], tLsC[None, buffer], tma_bar_ptr=full)
             ### END SOLUTION
             step += 1
         return step
@@ -83,17 +83,20 @@ class PipelinedEpilogue:
     ) -> Int32:
         thread, issuer = thread_in_consumer(), is_issuer()
         tDsD, tDgD = self.d.partition(ring.buffers, work, consumer)  # (TMA, buffer), (TMA, subtile)
+        # As in your lab 3.2 answer, whatever views and registers the loop needs. About 5 lines.
+        ### BEGIN SOLUTION
         tRsC = self.from_smem.get_slice(thread).partition_S(ring.buffers)  # (LDSM, 1, n16, buffer)
         tRsD = self.to_smem.get_slice(thread).partition_D(ring.buffers)  # (STSM, 1, n16, buffer)
         tRrC = cute.make_rmem_tensor(tRsC.shape[:3], self.c.dtype)
         tRrD = cute.make_rmem_tensor(tRsD.shape[:3], self.d.dtype)
         tRrAcc = cute.logical_divide(acc, cute.make_layout(cute.size(tRrD)))  # (value, subtile)
+        ### END SOLUTION
 
         for subtile in cutlass.range_constexpr(self.config.tile_n // self.config.store_n):
             buffer = self.buffer(step, consumer)
-            product = tRrAcc[None, subtile].load().reshape(tRrD.shape)
-            # Wait for C, and replace it in the buffer with α·product + β·C. About 5 lines.
+            # Replace C in the buffer with this subtile of α·acc + β·C. About 6 lines.
             ### BEGIN SOLUTION
+            product = tRrAcc[None, subtile].load().reshape(tRrD.shape)
             cute.arch.mbarrier_wait(ring.full + buffer, self.lap(step) % 2)
             cute.copy(self.from_smem, tRsC[None, None, None, buffer], tRrC)
             result = self.alpha * product + self.beta * tRrC.load().to(Float32)
@@ -101,7 +104,7 @@ class PipelinedEpilogue:
             cute.copy(self.to_smem, tRrD, tRsD[None, None, None, buffer])
             ### END SOLUTION
 
-            # Store the buffer, and release one that TMA has finished reading. About 9 lines.
+            # Send it to D, and give the loader a buffer back. About 9 lines.
             ### BEGIN SOLUTION
             cute.arch.fence_proxy("async.shared", space="cta")
             sync(consumer)
@@ -117,7 +120,10 @@ class PipelinedEpilogue:
         return step
 
     def store_tail(self) -> None:
+        # As in lab 3.2. 1 line.
+        ### BEGIN SOLUTION
         cute.arch.cp_async_bulk_wait_group(0, read=True)
+        ### END SOLUTION
 
 
 def sync(consumer: Int32) -> None:
@@ -135,9 +141,12 @@ def gemm(
     layout = sm90.make_smem_layout_epi(dtype, LayoutEnum.ROW_MAJOR, (64, config.store_n), buffers)
     c = TmaSubtiles.create(config, cpasync.CopyBulkTensorTileG2SOp(), mC, layout)
     d = TmaSubtiles.create(config, cpasync.CopyBulkTensorTileS2GOp(), mD, layout)
+    # Set to_smem as in lab 3.2, and from_smem, its mirror image. 4 lines.
+    ### BEGIN SOLUTION
     ldmatrix = cute.make_copy_atom(warp.LdMatrix8x8x16bOp(num_matrices=4), dtype)
     stmatrix = cute.make_copy_atom(warp.StMatrix8x8x16bOp(num_matrices=4), dtype)
     from_smem = cute.make_tiled_copy_C_atom(ldmatrix, mainloop.tiled_mma)
     to_smem = cute.make_tiled_copy_C_atom(stmatrix, mainloop.tiled_mma)
+    ### END SOLUTION
     epilogue = PipelinedEpilogue(config, c, d, alpha, beta, layout, from_smem, to_smem)
     launch(mainloop, epilogue, stream, loaders=True)

@@ -39,8 +39,7 @@ class StagedEpilogue:
         tDsD, tDgD = self.d.partition(sD, work, consumer)  # (TMA, buffer), (TMA, subtile)
         issuer = is_issuer()
 
-        # Set tRsD, where this thread writes in every buffer; tRrD, 16-bit registers for one
-        # subtile; and tRrAcc, the accumulator as (value, subtile). 3 lines.
+        # Whatever views and registers the loop needs. About 3 lines.
         ### BEGIN SOLUTION
         tRsD = self.to_smem.get_slice(thread_in_consumer()).partition_D(sD)
         tRrD = cute.make_rmem_tensor(tRsD.shape[:3], self.d.dtype)
@@ -49,8 +48,7 @@ class StagedEpilogue:
 
         for subtile in cutlass.range_constexpr(config.tile_n // config.store_n):
             buffer = consumer * config.store_stages + subtile % config.store_stages
-            # Convert the subtile, wait until the buffer is free, fill it, and have TMA store it.
-            # About 10 lines.
+            # Send this subtile of `acc` to D, by way of `buffer`. About 10 lines.
             ### BEGIN SOLUTION
             tRrD.store(tRrAcc[None, subtile].load().to(self.d.dtype).reshape(tRrD.shape))
             if issuer:
@@ -65,7 +63,7 @@ class StagedEpilogue:
             ### END SOLUTION
 
     def store_tail(self) -> None:
-        # The block is about to exit, and give up its shared memory. 1 line, for every thread.
+        # Every thread calls this before the block exits. 1 line.
         ### BEGIN SOLUTION
         cute.arch.cp_async_bulk_wait_group(0, read=True)
         ### END SOLUTION

@@ -14,7 +14,7 @@ def store_pipeline(stages: int, subtiles: int) -> Kernel:
     def warp(me: int) -> None:
         for step in range(subtiles):
             stage, data = step % stages, f"D{step}"
-            # Acquire the stage, write this warp's part of it, and store it. About 9 lines.
+            # One step of the protocol, for this warp. About 9 lines.
             ### BEGIN SOLUTION
             if me == 0:
                 arch.cp_async_bulk_wait_group(stages - 1, read=True)

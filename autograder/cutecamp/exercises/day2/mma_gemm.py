@@ -25,9 +25,9 @@ def ragged_cases(one_tile: str, many_k: str) -> Callable[[Generator, bool], Iter
 
     def cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
         m, n, k = (8 * (2 * int(half) + 1) for half in rng.integers(17, 40, 3))
-        edges = "the number of K tiles is rounded up, and copies outside a matrix must give zeros."
+        edges = "the number of K blocks is rounded up, and copies outside a matrix must give zeros."
         yield gemm_case("one tile", (128, 128, 64), one_tile)
-        yield gemm_case("many K tiles", (128, 128, 1024), many_k)
+        yield gemm_case("many K blocks", (128, 128, 1024), many_k)
         yield gemm_case(
             "several tiles", (256, 384, 128), "A's tile is at (m, k), and B's is at (n, k)."
         )

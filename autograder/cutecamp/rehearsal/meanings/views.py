@@ -179,7 +179,7 @@ def _local_tile(input: Tensor, tiler: Any, coord: Any, proj: Any = None) -> Any:
 
 
 def _local_partition(target: Any, index: int, tiler: Any, proj: Any) -> Any:
-    return cute.local_partition(target, tiler, index, proj)
+    return cute.local_partition(target, tiler, cutlass.Int32(index), proj)
 
 
 means(cute.local_partition)(

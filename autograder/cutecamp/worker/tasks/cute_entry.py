@@ -14,16 +14,43 @@ from cutecamp.worker.tasks.tensors import Arguments, Buffer
 from cutecamp_kernels.launch import CompiledEntry, TensorType
 from cutecamp_tools.compiled import CompiledKernel
 
+OWN_COMPILER = "(options)"
+"""Ends an entry that calls `cute.compile` itself, and returns a function of PyTorch tensors."""
+
 
 def bind(entry: str, arguments: Arguments, tune: bool) -> Callable[..., None]:
     """One compilation serves every call with the same types, whatever the sizes."""
+    if entry.endswith(OWN_COMPILER):
+        return compiled_by_answer(entry, "")  # type: ignore[no-any-return]
     return _compile(entry, _types(arguments), "")
 
 
 def build(entry: str, arguments: Arguments, arch: str) -> Iterator[list[CompiledKernel]]:
     options = f"--gpu-arch {arch} --keep-ptx --keep-cubin --dump-dir {Path.cwd()}"
-    compiled = _compile(entry, _types(arguments), options).compiled
+    if entry.endswith(OWN_COMPILER):
+        compiled = compiled_by_answer(entry, options)
+        if not (compiled.__ptx__ and compiled.__cubin__):
+            raise Failure(
+                f"`{entry}` kept no code. Add the `options` that it is given to your own, and "
+                "pass them all to `cute.compile`."
+            )
+    else:
+        compiled = _compile(entry, _types(arguments), options).compiled
     yield [CompiledKernel(compiled.__ptx__, compiled.__cubin__)]
+
+
+@cache
+def compiled_by_answer(entry: str, options: str) -> Any:
+    with job.compiling():
+        compiled = getattr(job.answer, entry.removesuffix(OWN_COMPILER))(options)
+    if not hasattr(compiled, "kernel_info"):
+        raise Failure(f"`{entry}` must return what `cute.compile` returns, not {compiled!r}.")
+    if not compiled.kernel_info:
+        raise Failure(
+            f"What `{entry}` compiles launches no kernel. Calling a `@cute.kernel` only prepares "
+            "it: `.launch(...)` on the result starts it."
+        )
+    return compiled
 
 
 @cache

@@ -111,7 +111,7 @@ EXERCISES = [
     ),
     Exercise(
         id="ldmatrix-layouts",
-        title="Both sides of `ldmatrix`",
+        title="Both sides of `ldmatrix` (optional)",
         lab=LAB,
         language="cute",
         solution="answers.day1.ldmatrix_layouts",
@@ -128,7 +128,7 @@ EXERCISES = [
     ),
     Exercise(
         id="wgmma-accumulator",
-        title="The accumulator of `wgmma`",
+        title="The accumulator of `wgmma` (optional)",
         lab=LAB,
         language="cute",
         solution="answers.day1.wgmma_accumulator",

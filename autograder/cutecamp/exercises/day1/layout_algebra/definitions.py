@@ -77,7 +77,7 @@ EXERCISES = [
     ),
     Exercise(
         id="layout-coalesce",
-        title="Coalesce",
+        title="Coalesce (optional)",
         lab=LAB,
         language="python",
         solution="answers.day1.layout_coalesce",
@@ -94,7 +94,7 @@ EXERCISES = [
     ),
     Exercise(
         id="layout-complement",
-        title="Complement",
+        title="Complement (optional)",
         lab=LAB,
         language="python",
         solution="answers.day1.layout_complement",

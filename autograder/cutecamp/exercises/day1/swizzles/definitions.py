@@ -63,7 +63,7 @@ def transpose_reference(a: Array) -> dict[str, Expected]:
 EXERCISES = [
     Exercise(
         id="swizzle-function",
-        title="The swizzle function",
+        title="The swizzle function (optional)",
         lab=LAB,
         language="python",
         solution="answers.day1.swizzle_function",
@@ -76,7 +76,7 @@ EXERCISES = [
     ),
     Exercise(
         id="count-wavefronts",
-        title="A conflict counter",
+        title="A conflict counter (optional)",
         lab=LAB,
         language="python",
         solution="answers.day1.count_wavefronts",
@@ -107,7 +107,7 @@ EXERCISES = [
     ),
     Exercise(
         id="copy-share",
-        title="One thread's share of a ragged tile",
+        title="One thread's partition of a ragged tile",
         lab=LAB,
         language="cute",
         solution="answers.day1.copy_share",

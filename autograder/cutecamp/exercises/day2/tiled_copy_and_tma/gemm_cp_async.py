@@ -19,14 +19,14 @@ EXERCISE = Exercise(
     checks=(
         KernelCheck(
             points=6,
-            about="fewer K tiles than stages, and many; ragged and many-wave shapes; FP16 and BF16",
+            about="fewer K blocks than stages, and many; ragged shapes; many waves; FP16 and BF16",
             needs="sm80",
             entry="gemm",
             cases=ragged_cases(
                 one_tile="tile 0 is read before it has landed. Commit one group for each tile, "
                 "even past the end of K, and leave pending only the groups committed after tile "
                 "k's: `stages - 2` of them, if you wait before you start the next copy.",
-                many_k="K tile k lives in stage `k % stages`, and step k starts tile "
+                many_k="K block k lives in stage `k % stages`, and step k starts tile "
                 "`k + stages - 1`, once a barrier has shown that nobody still reads tile k - 1.",
             ),
             reference=reference,

@@ -116,7 +116,7 @@ def partition_puzzles(rng: Generator) -> Iterator[Puzzle]:
 EXERCISES = [
     Exercise(
         id="warp-work",
-        title="What is left to one warp?",
+        title="What is left to one warp? (optional)",
         lab=LAB,
         language="python",
         solution="answers.day2.warp_work",
@@ -143,7 +143,7 @@ EXERCISES = [
     ),
     Exercise(
         id="mma-partition",
-        title="Rebuild `partition_A`, `partition_B` and `partition_C`",
+        title="Rebuild `partition_A`, `partition_B` and `partition_C` (optional)",
         lab=LAB,
         language="cute",
         solution="answers.day2.mma_partition",
@@ -169,13 +169,13 @@ EXERCISES = [
         checks=(
             KernelCheck(
                 points=7,
-                about="one tile, many K tiles, ragged and many-wave shapes; FP16 and BF16",
+                about="one tile, many K blocks, ragged and many-wave shapes; FP16 and BF16",
                 needs="sm80",
                 entry="gemm",
                 cases=ragged_cases(
                     one_tile="clear the accumulator, wait at a barrier before reading the tiles, "
                     "and load and multiply every 16 of K.",
-                    many_k="the sum must run over every K tile, and a second barrier must keep the "
+                    many_k="the sum must take in every K block, and a second barrier must keep the "
                     "next copy from overwriting tiles that are still being read.",
                 ),
                 reference=reference,

@@ -116,7 +116,7 @@ def stack_reference(pool: Array, table: Array, maps: Array) -> dict[str, Expecte
 EXERCISES = [
     Exercise(
         id="descriptor-fields",
-        title="From layouts to a descriptor",
+        title="From layouts to a descriptor (optional)",
         lab=LAB,
         language="cute",
         solution="answers.day2.descriptor_fields",
@@ -134,7 +134,7 @@ EXERCISES = [
     ),
     Exercise(
         id="descriptor-rules",
-        title="What would the driver say?",
+        title="What would the driver say? (optional)",
         lab=LAB,
         language="python",
         solution="answers.day2.descriptor_rules",

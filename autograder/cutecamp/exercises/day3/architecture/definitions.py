@@ -55,7 +55,7 @@ def triton_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
 EXERCISES = [
     Exercise(
         id="output-coordinates",
-        title="From an accumulator value to its place in D",
+        title="From an accumulator value to its place in D (optional)",
         lab=LAB,
         language="python",
         solution="answers.day3.output_coordinates",
@@ -71,7 +71,7 @@ EXERCISES = [
     ),
     Exercise(
         id="epilogue-budget",
-        title="The epilogue tile and the storage budget",
+        title="The epilogue tile and the storage budget (optional)",
         lab=LAB,
         language="python",
         solution="answers.day3.epilogue_budget",

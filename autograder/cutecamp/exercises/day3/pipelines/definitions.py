@@ -94,7 +94,7 @@ def reuse_scenario(stages: int, subtiles: int, lag: int) -> Scenario:
 EXERCISES = [
     Exercise(
         id="store-pipeline",
-        title="The store pipeline, proved",
+        title="The store pipeline, proved (optional)",
         lab=LAB,
         language="python",
         solution="answers.day3.store_pipeline",

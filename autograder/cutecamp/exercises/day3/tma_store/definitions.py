@@ -62,7 +62,7 @@ def staged_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
 EXERCISES = [
     Exercise(
         id="stmatrix-rows",
-        title="`stmatrix` by hand",
+        title="`stmatrix` by hand (optional)",
         lab=LAB,
         language="python",
         solution="answers.day3.stmatrix_rows",
