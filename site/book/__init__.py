@@ -1,0 +1,1 @@
+"""Builds the web book. docs/site.md describes it."""
