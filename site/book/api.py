@@ -7,6 +7,8 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
+from sphinx.pycode import ModuleAnalyzer
+
 SECTIONS = {
     "cutecamp_kernels": (
         "The operators",
@@ -45,6 +47,9 @@ def _entry(name: str, value: Any, kind: str = "function") -> str:
 
 
 def _members(owner: type) -> Iterator[str]:
+    for (inside, name), lines in ModuleAnalyzer.for_module(owner.__module__).find_attr_docs().items():
+        if inside == owner.__name__ and not name.startswith("_"):
+            yield _directive("attribute", name, "\n".join(lines))
     for name, member in vars(owner).items():
         if name.startswith("_") and name != "__call__":
             continue

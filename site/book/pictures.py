@@ -21,13 +21,13 @@ SLIP = ("triton.cdiv(m, block_m) *", "max(m // block_m, 1) *")
 
 
 def lesson(page: Page) -> bytes:
-    page.set_viewport_size({"width": 1180, "height": 800})
+    page.set_viewport_size({"width": 1180, "height": 900})
     page.goto((FOLDER / "html" / LESSON).as_uri())
     explorer = page.locator("#explore-banks")
     explorer.get_by_label("B, bits").fill("2")
     explorer.get_by_label("Column to read").fill("2")
     page.evaluate("document.activeElement.blur()")
-    explorer.evaluate("node => node.scrollIntoView({behavior: 'instant', block: 'center'})")
+    explorer.evaluate("node => node.scrollIntoView({behavior: 'instant', block: 'end'})")
     return page.screenshot(animations="disabled")
 
 
@@ -35,12 +35,11 @@ def failing_card(page: Page) -> bytes:
     exercise = catalog.exercise(EXERCISE)
     text = reference_text(exercise).replace(*SLIP)
     result = grading.grade(exercise, Answer((Source.from_cell("your answer", text),)))
-    if not any(verdict.status == "failed" for verdict in result.verdicts):
+    if result.status != "failed":
         sys.exit(f"The slip no longer makes `{EXERCISE}` fail. Choose another in {__file__}.")
     page.goto("about:blank")
-    page.set_content(
-        f'<main style="width: 760px; padding: 8px; font: 14px sans-serif">{card.html(result)}</main>'
-    )
+    style = "width: 840px; padding: 8px; font: 14px sans-serif"
+    page.set_content(f'<main style="{style}">{card.html(result)}</main>')
     return page.locator("main").screenshot()
 
 
@@ -53,7 +52,7 @@ def main() -> None:
         for name, take in (("lesson", lesson), ("card", failing_card)):
             path = ROOT / "docs" / f"{name}.png"
             picture = Image.open(io.BytesIO(take(page))).convert("RGB")
-            picture.quantize(256, Image.Quantize.FASTOCTREE).save(path, optimize=True)
+            picture.quantize(256, dither=Image.Dither.NONE).save(path, optimize=True)
             print(f"Wrote {path}")
 
 

@@ -5,6 +5,8 @@ Explorers.define("banks", ({ tiles, ranges, swizzles }, view) => {
   const [BANKS, WORD] = [32, 4];
   const tile = view.control("Tile", Object.keys(tiles));
   const column = view.control("Column to read", range(8));
+  column.node.classList.add("wide");
+  tile.node.classList.add("wider");
   const bits = view.control("B, bits", ranges[0], 0);
   const base = view.control("M, base", ranges[1], 3);
   const shift = view.control("S, shift", ranges[2], 3);
@@ -41,7 +43,7 @@ Explorers.define("banks", ({ tiles, ranges, swizzles }, view) => {
     }
 
     const colourOf = (number) => tint(Math.floor(number / (BANKS / 8)));
-    const size = [Math.max(14, Math.min(88, width / across)), rows > 16 ? 14 : 22];
+    const size = [Math.max(14, width / across), rows > 16 ? 14 : 22];
     const inTile = (r, c) => {
       const first = bank(elements(r, c)[0]);
       const span = access > WORD && size[0] > 34 ? `${first}–${first + access / WORD - 1}` : first;
