@@ -25,12 +25,22 @@ SECTIONS = {
         "[Epilogue visitor trees](docs/evt.md) shows how the nodes fit together.",
         None,
     ),
+    "cutecamp": (
+        "The workbench",
+        "It verifies, inspects, races and profiles a kernel of your own.",
+        ["Workbench"],
+    ),
+    "cutecamp.workbench.reports": (
+        "The workbench's reports",
+        "What each verb returns.",
+        ["Report", "Kernel", "Timing", "Launch"],
+    ),
 }
-"""By module: a title, a pointer to the manual, and the names, if they are not its `__all__`."""
+"""By module: a title, a first line, and the names, if they are not its `__all__`."""
 
 
 def page() -> str:
-    parts = ["# API", "What [keeps working](docs/stable-names.md) from one release to the next."]
+    parts = ["# API", "[Stable names](docs/stable-names.md) says what is kept between releases."]
     for name, (title, pointer, names) in SECTIONS.items():
         module = importlib.import_module(name)
         parts += [f"## {title}", f"```{{py:module}} {name}\n```", pointer]
@@ -47,7 +57,8 @@ def _entry(name: str, value: Any, kind: str = "function") -> str:
 
 
 def _members(owner: type) -> Iterator[str]:
-    for (inside, name), lines in ModuleAnalyzer.for_module(owner.__module__).find_attr_docs().items():
+    documented = ModuleAnalyzer.for_module(owner.__module__).find_attr_docs()
+    for (inside, name), lines in documented.items():
         if inside == owner.__name__ and not name.startswith("_"):
             yield _directive("attribute", name, "\n".join(lines))
     for name, member in vars(owner).items():

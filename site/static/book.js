@@ -9,6 +9,7 @@ for (const picture of document.querySelectorAll("article img")) {
     dialog.className = "enlarged";
     dialog.append(copy);
     dialog.addEventListener("click", () => dialog.close());
+    dialog.addEventListener("keydown", (event) => event.key === "Escape" && dialog.close()); // The theme takes it.
     dialog.addEventListener("close", () => dialog.remove());
     document.body.append(dialog);
     dialog.showModal();

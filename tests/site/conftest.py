@@ -61,7 +61,9 @@ def browser(chromium):
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        yield browser
+        browser.close()
 
 
 @pytest.fixture
@@ -79,7 +81,7 @@ def visit(browser, address):
             viewport=size, has_touch=phone, reduced_motion="reduce", base_url=address, **options
         )
         pages.append(page)
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(60_000)
         page.route(lambda url: not url.startswith(address), refuse)
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("console", lambda said: said.type == "error" and faults.append(said.text))

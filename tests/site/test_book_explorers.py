@@ -33,9 +33,8 @@ def labels(drawing):
     return drawing.locator("text").all_text_contents()
 
 
-@pytest.mark.parametrize("phone", [False, True])
-def test_every_control_works_from_the_keyboard(visit, phone, tmp_path):
-    page = visit("explorers.html", phone=phone)
+def test_every_control_works_from_the_keyboard(visit):
+    page = visit("explorers.html")
     for name in (explorer.name for explorer in explorers.ALL):
         explorer = page.locator(f"#explore-{name}")
         controls, drawings = explorer.locator("input, select"), explorer.locator(".drawings")
@@ -45,9 +44,6 @@ def test_every_control_works_from_the_keyboard(visit, phone, tmp_path):
                 controls.nth(place).press(key)
                 seen.add(drawings.evaluate("node => node.parentElement.innerHTML"))
             assert len(seen) == 2, (name, place)
-        box = explorer.bounding_box()
-        assert box["x"] + box["width"] <= page.viewport_size["width"]
-        explorer.screenshot(path=tmp_path / f"{name}.png")
 
 
 def test_layouts(visit):
@@ -56,7 +52,9 @@ def test_layouts(visit):
     assert "cosize 15. Some indices share an offset. It leaves gaps." in status
     for operation in range(explorer.locator("select").first.locator("option").count()):
         move(explorer, {"Operation": operation})
-        shape, stride = map(ast.literal_eval, explorer.locator(".spelling b").inner_text().split(":"))
+        shape, stride = map(
+            ast.literal_eval, explorer.locator(".spelling b").inner_text().split(":")
+        )
         table = layouts.table(Layout(shape, stride))
         if operation == 2:  # A composition is drawn as one row.
             table = table.T

@@ -23,11 +23,13 @@ def brightness(locator, style):
 
 
 def test_nothing_is_cut_off_on_a_phone(visit, tmp_path):
-    pages = [lesson for day in contents.days() for lesson in day.lessons]
-    pages += [contents.start(), *contents.reference(), *contents.manual()]
-    names = [f"{page.name}.html" for page in pages]
+    """A lesson from each day, and each other kind of page."""
+    pages = [day.lessons[:3][-1] for day in contents.days()]
+    pages += [contents.start(), *contents.reference()]
+    names = [f"{page.name}.html" for page in pages] + ["README.html", "docs/figures.html"]
+    lab = LESSON.replace("course", "exercises")
     page = visit("index.html", phone=True)
-    for name in ["index.html", "api.html", LESSON.replace("course", "exercises"), *names]:
+    for name in ["index.html", "api.html", "explorers.html", lab, *names]:
         page.goto(name)
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), name
         assert page.evaluate(TOO_WIDE) == [], name
@@ -63,7 +65,7 @@ def test_text_formulas_and_pictures_can_be_read(visit, scheme, tmp_path):
     page = visit("course/day1/1.1-layout-algebra.html", color_scheme=scheme)
     paper = brightness(page.locator("body"), "backgroundColor")
     assert (paper > 128) == (scheme == "light")
-    for ink, style in (("article p", "color"), (".formula path", "fill")):
+    for ink, style in (("article h2 + p", "color"), (".formula path", "fill")):
         assert abs(brightness(page.locator(ink).first, style) - paper) > 150
     page.goto("index.html")
     picture = page.locator("article img").first

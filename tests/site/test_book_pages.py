@@ -115,8 +115,10 @@ def test_the_api_page_has_every_public_name(pages):
     for module in (cutecamp_kernels, cutecamp_kernels.evt):
         for name in module.__all__:
             assert pages["api.html"].find(id=f"{module.__name__}.{name}"), name
+    for verb in ("verify", "inspect", "race", "profile"):
+        assert pages["api.html"].find(id=f"cutecamp.Workbench.{verb}")
     linear = pages["api.html"].find(id="cutecamp_kernels.linear")
-    assert "weight" in linear.text and len(linear.find_next("dd").text) > 100
+    assert "weight" in linear.text and len(linear.find_next_sibling("dd").text) > 100
 
 
 def test_each_explorer_stands_in_its_lesson(pages):
