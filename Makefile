@@ -1,7 +1,7 @@
-# docs/setup.md describes each target. ARGS goes to `cutecamp lab`, pytest or uv.
+# docs/setup.md describes each target. ARGS goes to `cutecamp lab`, pytest, the book or uv.
 BIN := .venv/bin
 
-.PHONY: setup cpp ends lab quick test lint lock
+.PHONY: setup cpp ends lab quick test lint site pictures lock
 
 setup:
 	@sh scripts/install.sh
@@ -27,6 +27,12 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/cutecamp build --check
+
+site: setup
+	PYTHONPATH=site $(BIN)/python -m book $(ARGS)
+
+pictures: site
+	PYTHONPATH=site $(BIN)/python -m book.pictures
 
 lock:
 	$(BIN)/uv pip compile --quiet pyproject.toml --extra dev --universal --python-version 3.11 \
