@@ -1,15 +1,24 @@
-"""The evidence of days 1 to 3's bug hunts, and what lesson 1.4 says of `vector-add`."""
+"""Days 1 to 3's hunts and solos: their references, their evidence, and lesson 1.4's claim."""
 
 import importlib
+import itertools
 import re
 import shutil
+from types import SimpleNamespace
 
+import nbformat
+import numpy as np
 import pytest
+import torch
 from cutlass.cutlass_dsl import CuTeDSL
 
+from cutecamp.checks.compare import judge
+from cutecamp.checks.operands import Call
 from cutecamp.core import catalog, content
+from cutecamp.errors import Failure
 from cutecamp.gpu import measuring
 from cutecamp.gpu.machine import this_machine
+from cutecamp.worker.tasks.tensors import Arguments
 
 pytestmark = pytest.mark.slow
 
@@ -42,6 +51,58 @@ def test_a_study_compiles_and_lacks_only_a_gpu(studies, lab, launches, monkeypat
     for launch in launches(studies(lab)):
         with pytest.raises(ValueError, match="must be on cuda"):
             launch()
+
+
+def rope(x, cos, sin):
+    turned = torch.complex(*x.chunk(2, -1)) * torch.complex(cos, sin)[:, None]
+    return torch.cat([turned.real, turned.imag], -1)
+
+
+def causal_conv(x, w):
+    return torch.conv1d(x.T, w.T[:, None], padding=3, groups=x.shape[1]).T[: len(x)]
+
+
+IN_PYTORCH = {
+    "hunt-scale-columns": torch.mul,
+    "solo-rope": rope,
+    "hunt-two-products": lambda a, b, c: (a @ b.T).relu().half().float() @ c.T,
+    "solo-causal-conv": causal_conv,
+    "hunt-scale-rows": lambda a, b, scale: scale[:, None] * (a @ b.T),
+    "solo-scores": lambda q, k, scale: q @ k.mT * scale,
+}
+
+
+@pytest.mark.parametrize("name", IN_PYTORCH)
+def test_pytorchs_result_is_accepted_and_one_that_is_slightly_off_is_not(name):
+    check, rng = catalog.exercise(name).checks[0], np.random.default_rng(0)
+    for case in itertools.islice(check.cases(rng, True), 3):
+        call = Call(case, rng)
+        arguments = Arguments.receive(call.message(), "cpu")
+        [out] = (buffer.view for buffer in arguments.buffers if buffer.role == "out")
+        inputs = (x.float() if torch.is_tensor(x) else x for x in arguments.values if x is not out)
+        out.copy_(IN_PYTORCH[name](*inputs))
+        judge(call, check.reference, [arguments.changed()])
+        out *= 1.01
+        with pytest.raises(Failure):
+            judge(call, check.reference, [arguments.changed()])
+
+
+MADE_UP_REPORT = {"command": "a command", "report": "a report"}
+
+
+@pytest.mark.parametrize(
+    ("hunt", "data", "shown"),
+    [
+        ("hunt-scale-columns", MADE_UP_REPORT, "a command\na report"),
+        ("hunt-two-products", MADE_UP_REPORT, "a command\na report"),
+        ("hunt-scale-rows", {"this kernel": {"metrics": {"a.metric": 1234}}}, r"a.metric +1,234"),
+    ],
+)
+def test_a_lab_shows_its_report_once_there_is_one(hunt, data, shown, capsys):
+    lab = nbformat.read(content.lab_path("exercises", catalog.exercise(hunt).lab), as_version=4)
+    [cell] = (cell for cell in lab.cells if f'measure("{hunt}-report")' in cell.source)
+    exec(cell.source, {"cutecamp": SimpleNamespace(measure={f"{hunt}-report": data}.get)})
+    assert re.search(shown, capsys.readouterr().out)
 
 
 def measured(hunt, tool):

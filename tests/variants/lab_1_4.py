@@ -29,6 +29,10 @@ VARIANTS = [
         "what is left of the matrix",
         {MEND: OF_THE_TILE, "[i], mX.shape)": f"[i], {LEFT})", "[i], mOut.shape)": f"[i], {LEFT})"},
     ),
+    rope(
+        "vectors by division",
+        {"cute.local_tile(row, (VECTOR,), (which,))": "cute.zipped_divide(row, (8,))[None, which]"},
+    ),
     rope("a sign", {"first * cos - second": "first * cos + second"}, "mOut", "any"),
     rope("no bounds test", {"token < tokens": "token <= tokens"}, "outside|out of bounds", "any"),
     rope("no divisibility", {STRIDE: "cute.sym_int64()"}, "div=8", "build"),

@@ -33,6 +33,16 @@ VARIANTS = [
     rows("unrolled by 8", {UNROLLED: "cutlass.range(lower, 64, 2, unroll=8)"}, "spill", "build"),
     rows("one scale for both rows", {"mScale[row]": "mScale[places[0][0]]"}, "mD", "any"),
     rows("unrolled by the compiler", {UNROLLED: "cutlass.range(lower, 64, 2, unroll_full=True)"}),
+    scores(
+        "the whole tile in one copy",
+        {
+            "make_tiled_copy_C_atom(": "make_tiled_copy_C(",
+            "tRsS[None, 0, None].shape": "acc.shape",
+            "for m64 in cutlass.range_constexpr(TILE // 64)": "if cutlass.const_expr(True)",
+            "acc[None, m64, 0]": "acc",
+            "tRrS, tRsS[None, m64, None]": "to_smem.retile(tRrS), tRsS",
+        },
+    ),
     scores("no scale", {" * scale)": ")"}, "lacks `scale`|mS", "any"),
     scores("head 0's keys", {"(across, 0, head)": "(across, 0, 0)"}, "mK|same head", "any"),
     scores("no proxy fence", {FENCE: ""}, "fence", "any"),

@@ -100,6 +100,7 @@ EXERCISES = [
                         "with `use_tvm_ffi_env_stream=True`.",
                     ),
                     rope_case("other sizes", 2, 7, "tokens and heads must both be symbols."),
+                    rope_case("one head", 3, 1, "the symbols may promise no divisibility."),
                     rope_case(
                         "tensors with gaps between their tokens",
                         3,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch.utils.dlpack import DLDeviceType, to_dlpack
+from torch.utils.dlpack import DLDeviceType
 
 from cutecamp.errors import Failure
 from cutecamp.worker.tasks import cute_entry
@@ -24,7 +24,7 @@ class _AsIfOnGpu:
     tensor: torch.Tensor
 
     def __dlpack__(self, **_: Any) -> Any:
-        capsule = to_dlpack(self.tensor)
+        capsule = self.tensor.__dlpack__()
         device_type = _contents(capsule, b"dltensor") + ctypes.sizeof(ctypes.c_void_p)
         ctypes.c_int32.from_address(device_type).value = DLDeviceType.kDLCUDA
         return capsule

@@ -50,10 +50,10 @@ HUNT = Exercise(
         ),
         SpeedCheck(
             points=1,
-            about="time beside PyTorch's three kernels, at M = 524,288",
+            about="time beside PyTorch's three kernels, at M = 262,144",
             needs="sm80",
             entry="two_products",
-            case=problems.products_case("FP16", 2**19),
+            case=problems.products_case("FP16", 2**18),
             reference=problems.products_reference,
             baseline=baselines.three_kernels,
             baseline_name="PyTorch",

@@ -65,7 +65,9 @@ def scores_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
 
 
 def scores_reference(q: Array, k: Array, scale: float) -> dict[str, Expected]:
-    heads = [product(a, b.T) for a, b in zip(q, k, strict=True)]
-    values = scale * np.stack([head.values for head in heads])
-    slack = abs(scale) * np.array([head.slack for head in heads])[:, None, None]
+    values = np.empty((*q.shape[:2], k.shape[1]), np.float32)
+    slack = np.empty((len(q), 1, 1))
+    for head in range(len(q)):
+        plain = product(scale * q[head], k[head].T)
+        values[head], slack[head] = plain.values, plain.slack
     return {"mS": Expected(values, slack, modes=("heads", "queries", "keys"))}
