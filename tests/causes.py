@@ -160,6 +160,17 @@ CAUSES = {
     },
     "hunt-three-changes": {"no α": "It lacks `alpha`"},
     "solo-gemm": {"cleared once": "accumulator cleared for each tile", "whole bands": _UNWRITTEN},
+    "rms-norm": {
+        "no barrier": "No barrier",
+        "registers not cleared": r"`fill\(0.0\)` missing",
+        "one warp's sum": r"It lacks .*mX\[0, 256\]",
+        "the mean of 4,096": "comes with a factor",
+    },
+    "gemm-swiglu": {
+        "swapped": r"It lacks 0.5·tanh\(0.5·\(mGate",
+        "tiles 256 wide": _UNWRITTEN,
+        "the gate twice": "It has `mGate` where `mUp` should be",
+    },
 }
 
 

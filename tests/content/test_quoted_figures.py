@@ -92,6 +92,8 @@ CLAIMS = [
      lambda d: ratio(d["gemm"][SQUARE], "tiles, template", "cuBLAS"), 0.94, 1.06),
     ("7.4", "the normalization costs a few per cent at most", "tile-library",
      lambda d: ratio(d["norm"][NORM], "tiles, fused", "tiles, no norm"), 0.97, 1.06),
+    ("8.4", "Real GEMMs reach about two thirds of the peak", "linear",
+     lambda d: max(r["cublas_tflops"] for r in d if r["shape"] == [8192] * 3) / 989, 0.6, 0.75),
 ]
 # fmt: on
 

@@ -36,6 +36,8 @@ ANSWERED_BY = {
     "register-tile": "cutecamp_kernels.tiles.registers",
     "tile-ops": "cutecamp_kernels.tiles.ops",
     "tile-gemm": "cutecamp_kernels.tiles.gemm",
+    "rms-norm": "cutecamp_kernels.rows.rms_norm",
+    "gemm-swiglu": "cutecamp_kernels.tuned.gated",
 }
 """For an exercise, the module from which most of its answer can be copied."""
 

@@ -23,7 +23,7 @@ from cutecamp.core.exercise import Exercise
 from cutecamp.core.results import Result, Verdict
 from cutecamp.errors import InputError
 from cutecamp.gpu.machine import HARDWARE, this_machine
-from cutecamp.notebook import cells, hints, running, starters
+from cutecamp.notebook import borrowing, cells, hints, running, starters
 from cutecamp.notebook.card import Card
 from cutecamp.notebook.screen import Screen
 from cutecamp.remote.host import Host
@@ -109,6 +109,7 @@ class CourseMagics(Magics):
 
     @magic_arguments.magic_arguments()
     @magic_arguments.argument("answers", nargs="*", help="exercises whose answers to load first")
+    @magic_arguments.argument("--with", dest="borrowed", nargs="+", help="from any lab, as `yours`")
     @magic_arguments.argument("--needs", choices=list(HARDWARE), default="cpu")
     @magic_arguments.argument("--compile", action="store_true", help="never interpret Triton")
     @cell_magic
@@ -128,6 +129,11 @@ class CourseMagics(Magics):
                 print(f"Not run: first write your answer to `{name}`, and run its cell.")
                 return
         sources = self._shared(notebook, [own, *answers])
+        if options.borrowed:
+            wanted, folder = map(_exercise, options.borrowed), Path(self.shell.starting_dir)
+            loading, notes = borrowing.gather(wanted, notebook, folder, self._workspace())
+            print(*notes, sep="\n", end="\n" if notes else "")
+            sources.insert(0, loading)
         sources += [*(a.source(cells.OWN_LABEL) for a in answers), own.source("this cell")]
         shown, error = self._host().cell(sources, options.needs, options.compile)
         for part in shown:

@@ -1,0 +1,1 @@
+"""Lab 8.1: reductions at memory speed."""

@@ -1,0 +1,1 @@
+"""Lab 8.4: the whole model."""
