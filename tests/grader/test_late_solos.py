@@ -20,6 +20,8 @@ from cutecamp.rehearsal.terms import LEDGER, PRIME, hashes
 from cutecamp.rehearsal.values.numbers import Data
 from cutecamp.worker.references import address
 
+pytestmark = pytest.mark.slow
+
 SMALL = {
     "solo-mlp-score": score.score_case("", (77, 136, 72)),
     "solo-lora": solo.lora_case("", (77, 136, 72, 16)),
@@ -55,6 +57,13 @@ def test_a_ring_that_starts_again_is_found(tmp_path):
     """It is no variant, since on a GPU it might hang."""
     text = Variant("solo-lora", "", {"u, v, x.k_blocks())": "u, v, Int32(0))"}).text
     assert "overwrites `sA`" in rehearsed("solo-lora", text, tmp_path)["message"]
+
+
+def test_a_stage_too_many_is_found(tmp_path):
+    text = Variant("solo-gemm", "", {"CONSUMERS = 4, 2": "CONSUMERS = 5, 2"}).text
+    found = rehearsed("solo-gemm", text, tmp_path)
+    assert "asks for 278,608 bytes" in found["message"]
+    assert "160 KB for `sB`" in found["message"]
 
 
 @pytest.mark.parametrize(

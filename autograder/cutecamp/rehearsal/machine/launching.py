@@ -12,6 +12,7 @@ from cutecamp.rehearsal.terms import LEDGER
 from cutecamp.rehearsal.wording import sentence
 
 _REGISTERS = 65536
+_SHARED_BYTES = 227 * 1024
 
 
 class WarpsPart(Exception):
@@ -38,6 +39,7 @@ class Launcher:
             for block in blocks:
                 _require_finished(block)
                 _require_registers(block, blocks_per_sm)
+                _require_room(block)
         except Slip as slip:
             for place, oddity in [x for block in blocks for x in block.oddities.items()][:1]:
                 slip.args, slip.blamed = (f"{slip}\n{oddity}",), [place, *slip.blamed]
@@ -165,6 +167,20 @@ def _require_finished(block: Block) -> None:
                 *waits,
                 place,
             )
+
+
+def _require_room(block: Block) -> None:
+    """Padding is not counted, so what this refuses is sure not to launch."""
+    sizes = {memory: memory.size * memory.width // 8 for memory in block.memories.values()}
+    if (total := sum(sizes.values())) > _SHARED_BYTES:
+        large = [memory for memory, size in sizes.items() if size >= 1024]
+        parts = ", ".join(f"{sizes[memory] // 1024} KB for {memory}" for memory in large)
+        raise Slip(
+            f"The launch would fail. A block asks for {total:,} bytes of shared memory, and an "
+            f"H100 allows {_SHARED_BYTES:,}, or 227 KB: {parts}. Use fewer stages or smaller "
+            "buffers.",
+            *(memory.place for memory in large),
+        )
 
 
 def _require_registers(block: Block, blocks_per_sm: int) -> None:
