@@ -31,8 +31,9 @@ def studies(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("alignment", "loads"), [(2, ["b16"] * 16), (16, ["v4.b32"] * 2)])
-def test_the_promise_decides_the_loads_of_vector_add(studies, alignment, loads):
-    ptx = studies("day1.without_helpers").compiled_add(alignment, "--keep-ptx").__ptx__
+def test_the_promise_decides_the_loads_of_vector_add(studies, alignment, loads, tmp_path):
+    options = f"--keep-ptx --dump-dir {tmp_path}"
+    ptx = studies("day1.without_helpers").compiled_add(alignment, options).__ptx__
     assert re.findall(r"ld\.global\.(\S+)", ptx) == loads
 
 
