@@ -8,6 +8,16 @@ from cutecamp.checks.operands import Operand
 
 
 @dataclass(frozen=True)
+class Extreme:
+    """Values of one input at which a formula that is right on paper may overflow, or give NaN."""
+
+    name: str
+    values: tuple[float, ...]
+    """They repeat along the input's second mode."""
+    advice: str
+
+
+@dataclass(frozen=True)
 class Problem:
     """One call of the entry. Keep it tiny and ragged: the time goes with the number of tiles."""
 
@@ -23,6 +33,8 @@ class Problem:
     """Inputs that may hold NaN, so that no output may depend on them."""
     either_order: bool = False
     """Whether sums must be bracketed alike whichever block comes first."""
+    extremes: tuple[Extreme, ...] = ()
+    """Points at which each output's formula must still agree with the contract's."""
     most_blocks: int | None = None
     """For a persistent kernel: the largest grid that it may launch."""
 

@@ -218,12 +218,14 @@ def same_function(first: int, second: int) -> bool:
 
     The two formulas are compared at made-up points, large and small.
     """
-    for scale in (1.0, 0.01):
-        known: dict[int, float] = {}
-        a, b = (_at_point(cell, scale, known) for cell in (first, second))
-        if not math.isclose(a, b, rel_tol=1e-5, abs_tol=1e-14):
-            return False
-    return True
+    return all(agree_at(first, second, {}, scale) for scale in (1.0, 0.01))
+
+
+def agree_at(first: int, second: int, given: dict[int, float], scale: float = 1.0) -> bool:
+    """At one made-up point, where some inputs' cells have the `given` values."""
+    known = dict(given)
+    a, b = (_at_point(cell, scale, known) for cell in (first, second))
+    return math.isclose(a, b, rel_tol=1e-5, abs_tol=1e-14)
 
 
 def _at_point(cell: int, scale: float, known: dict[int, float]) -> float:

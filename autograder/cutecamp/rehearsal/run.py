@@ -15,7 +15,7 @@ from cutlass import Float32
 
 from cutecamp.checks.operands import Operand
 from cutecamp.rehearsal import formulas, judging, quoting
-from cutecamp.rehearsal.contract import Contract, Problem, Script
+from cutecamp.rehearsal.contract import Contract, Extreme, Problem, Script
 from cutecamp.rehearsal.findings import NotFollowed, Place, Shortfall, Slip
 from cutecamp.rehearsal.machine.accesses import History
 from cutecamp.rehearsal.machine.launching import Launcher, WarpsPart
@@ -58,6 +58,10 @@ class Stage:
         now.team = Team(Block(Grid(one, one, one, Place()), (0, 0, 0), []), range(1))
         now.team.call, now.branches, LEDGER.place = reader.call, {}, Place()
         return reader.call(function, *arguments)
+
+    def hold_to(self, contract: Contract) -> None:
+        """For a script whose answer also has a kernel with arithmetic of its own."""
+        _play(self, contract)
 
 
 def rehearse(
@@ -179,7 +183,23 @@ def _launch(stage: Stage, contract: Contract, problem: Problem, launcher: Launch
             )
     for name in problem.unread:
         _require_unread(outputs, name)
+    for extreme in problem.extremes:
+        for memory in outputs:
+            _require_agreement(memory, expected[memory.name], memories[extreme.name], extreme)
     return outputs
+
+
+def _require_agreement(output: Global, expected: Terms, source: Global, extreme: Extreme) -> None:
+    cells, values = source.cells[source.addresses], extreme.values
+    given = {int(cell): values[at[1] % len(values)] for at, cell in np.ndenumerate(cells)}
+    for index, cell in _samples(output):
+        if not formulas.agree_at(cell, int(expected.cells[index]), given):
+            listed = ", ".join(f"{value:g}" for value in values).replace("inf", "∞")
+            raise Slip(
+                f"`{element(output.name, index)}` is right on paper, but not in floating point "
+                f"when it is made from {listed} in `{extreme.name}`. {extreme.advice}",
+                *(node.place for node, _ in formulas.Formula(cell).nodes if node.kind == "exp"),
+            )
 
 
 def _require_unread(outputs: list[Global], name: str) -> None:

@@ -45,7 +45,7 @@ def _play(stage: Stage) -> None:
     max(replays, key=lambda replay: len(replay.steps)).require_overlap()
 
 
-class _Part:
+class Part:
     """An argument of `attend`, or registers, known only by name."""
 
     def __init__(self, name: str, **members: Any) -> None:
@@ -53,7 +53,7 @@ class _Part:
         vars(self).update(members)
 
 
-class _Notes:
+class Notes:
     def __init__(self) -> None:
         self.notes: list[Note] = []
         self._allocations = 0
@@ -68,19 +68,23 @@ class _Notes:
 
         return note
 
-    def part(self, name: str, **methods: str) -> _Part:
+    def part(self, name: str, **methods: str) -> Part:
         """Each method is given with the names of its parameters."""
         calls = {key: self.call(f"{name}.{key}", *names.split()) for key, names in methods.items()}
-        return _Part(name, **calls)
+        return Part(name, **calls)
 
-    def registers(self) -> tuple[_Part, ...]:
+    def registers(self) -> tuple[Part, ...]:
         self._allocations += 1
-        return tuple(_Part(f"{kind} {self._allocations}") for kind in _REGISTERS)
+        return tuple(Part(f"{kind} {self._allocations}") for kind in _REGISTERS)
+
+    def ending_in(self, result: Any) -> list[Note]:
+        last = self.notes[-1][2] if self.notes else LEDGER.place
+        return [*self.notes, ("return", [_checked("return", "out", result)], last)]
 
 
 def _calls(stage: Stage, step: int, blocks: int) -> list[Note]:
     """The calls that `attend` makes for one tile, and last a note of what it returns."""
-    noted = _Notes()
+    noted = Notes()
     consumer = noted.part(
         "consumer",
         issue_scores="scores step",
@@ -102,12 +106,11 @@ def _calls(stage: Stage, step: int, blocks: int) -> list[Note]:
     }
     arguments = consumer, *rings, turns, Int(step, Uint32), Int(blocks)
     result = stage.follow(stage.answer.attend, *arguments, summaries=summaries)
-    last = noted.notes[-1][2] if noted.notes else LEDGER.place
-    return [*noted.notes, ("return", [_checked("return", "out", result)], last)]
+    return noted.ending_in(result)
 
 
 def _checked(call: str, parameter: str, value: Any) -> int | str:
-    is_registers = isinstance(value, _Part)
+    is_registers = isinstance(value, Part)
     if parameter in _REGISTERS and is_registers and value.name.startswith(parameter):
         return str(value.name)
     if parameter not in _REGISTERS and not is_registers:

@@ -1,0 +1,1 @@
+"""Lab 8.3: attention's backward pass."""
