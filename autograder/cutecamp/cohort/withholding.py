@@ -38,6 +38,8 @@ ANSWERED_BY = {
     "tile-gemm": "cutecamp_kernels.tiles.gemm",
     "rms-norm": "cutecamp_kernels.rows.rms_norm",
     "gemm-swiglu": "cutecamp_kernels.tuned.gated",
+    "decode-split-keys": "cutecamp_kernels.fused_attention.merge",
+    "attention-backward-warp-specialized": "cutecamp_kernels.attention_gradients.kernel",
 }
 """For an exercise, the module from which most of its answer can be copied."""
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from numpy.random import Generator
 
@@ -42,26 +43,23 @@ _DIAGONAL = "query i sees keys 0 to i, so key j is seen by the queries from j on
 
 
 def triton_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
-    plain, causal = (partial(IN_TRITON.case, rng, flag) for flag in (False, True))
+    def case(causal: bool, *described: Any, **options: Any) -> Case:
+        return flagged(IN_TRITON.case(rng, causal, *described, **options), causal)
+
     one, odd = (1, 1, 128, 64), (1, 1, int(rng.integers(131, 158)), 64)
-    plain_cases = [
-        plain("128 tokens", one, _FORMULAS),
-        plain("ragged", odd, _PAST_THE_END),
-        plain("very negative scores", odd, _PADDING, given=negative_scores(rng, odd, 150)),
-        plain("one token", (1, 3, 1, 64), _PAST_THE_END),
-        plain("shared keys", (2, 4, 48, 128), f"{_GROUP} Is the head size `HEAD`?", group=2),
-    ]
+    yield case(False, "128 tokens", one, _FORMULAS)
+    yield case(True, "causal", one, _DIAGONAL)
+    yield case(False, "ragged", odd, _PAST_THE_END)
+    yield case(False, "very negative scores", odd, _PADDING, given=negative_scores(rng, odd, 150))
+    yield case(False, "three tokens", (1, 3, 3, 64), _PAST_THE_END)
+    yield case(False, "shared keys", (2, 4, 48, 128), f"{_GROUP} Is the size `HEAD`?", group=2)
     hidden = "a hidden score may be far above the log-sum-exp."
-    causal_cases = [
-        causal("causal", one, _DIAGONAL),
-        causal("causal, with large scores", odd, hidden, given=large_scores(rng, odd)),
-    ]
+    yield case(True, "causal, with large scores", odd, hidden, given=large_scores(rng, odd))
     if on_gpu:
         long = (2, 4, 512 + odd[2], 128)
-        plain_cases.append(plain("long", long, _PAST_THE_END, group=2))
-        causal_cases.append(causal("causal and long", long, _DIAGONAL, group=2))
-    yield from (flagged(each, False) for each in plain_cases)
-    yield from (flagged(each, True) for each in causal_cases)
+        yield case(False, "one token", (1, 3, 1, 64), _PAST_THE_END)
+        yield case(False, "long", long, _PAST_THE_END, group=2)
+        yield case(True, "causal and long", long, _DIAGONAL, group=2)
 
 
 def across_the_diagonal(rng: Generator) -> Case:
