@@ -94,6 +94,8 @@ CLAIMS = [
      lambda d: ratio(d["norm"][NORM], "tiles, fused", "tiles, no norm"), 0.97, 1.06),
     ("8.4", "Real GEMMs reach about two thirds of the peak", "linear",
      lambda d: max(r["cublas_tflops"] for r in d if r["shape"] == [8192] * 3) / 989, 0.6, 0.75),
+    ("8.2", "64 rows take under 5% longer than one", "intensity",
+     lambda d: ratio({row["m"]: row["m"] / row["tflops"] for row in d}, 64, 1), 0.95, 1.05),
 ]
 # fmt: on
 

@@ -53,7 +53,7 @@ def heads_as_rows(group: int = 4) -> Figure:
     return figure
 
 
-def splits(length: int = 900, count: int = 3, backwards: bool = False) -> Figure:
+def splits(length: int = 940, count: int = 3, backwards: bool = False) -> Figure:
     """One key head's cache in blocks of 128, dealt to `count` splits from its start or its end."""
     block, room, blocks = 128, 1280, -(-length // 128)
     if not (0 < length <= room and count > 0):
