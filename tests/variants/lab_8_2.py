@@ -89,7 +89,11 @@ VARIANTS = [
     ),
     paged("the maximum for the sum", {"maximum + tl.log(total)": "maximum"}, "plus the log of"),
     paged("0 / 0", {"tl.maximum(total, 1.0)[": "total["}, "took 0 / 0"),
-    paged("no largest", {"log_sums - largest": "log_sums", "tl.maximum(tl.sum(shares), 1.0)": "tl.sum(shares)"}, "subtract the largest"),
+    paged(
+        "no largest",
+        {"log_sums - largest": "log_sums", "tl.maximum(tl.sum(shares), 1.0)": "tl.sum(shares)"},
+        "subtract the largest",
+    ),
     paged(
         "splits take turns",
         {

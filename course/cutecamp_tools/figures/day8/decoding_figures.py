@@ -84,7 +84,9 @@ def splits(length: int = 940, count: int = 3, backwards: bool = False) -> Figure
         box(axes, (middle - width / 2 + 0.05, 1.85), (width - 0.1, 0.55), shown, colour, 9)
         if starts:
             arrow(axes, (left + (float(np.mean(starts)) + block / 2) * inch, 1.3), (middle, 1.85))
-        arrow(axes, (middle, 2.4), (left + count * width / 2 + (place - count / 2 + 0.5) * 0.2, 3.0))
+        arrow(
+            axes, (middle, 2.4), (left + count * width / 2 + (place - count / 2 + 0.5) * 0.2, 3.0)
+        )
     box(axes, (left + count * width / 2 - 1.1, 3.0), (2.2, 0.42), "merge: a second kernel")
     label(axes, (9.4, 3.2), "hatched: masked places in a block", "right", 9)
     return figure
@@ -93,7 +95,7 @@ def splits(length: int = 940, count: int = 3, backwards: bool = False) -> Figure
 def alignments(queries: int = 3, length: int = 9) -> Figure:
     """What `queries` new tokens see of `length` keys, the last of which are their own."""
     figure, panels = style.canvas(9.6, 2.5, columns=2)
-    colours = ListedColormap(["white", tint(style.SKY, 0.8)])
+    colours = ListedColormap([tint("white"), tint(style.SKY, 0.8)])
     for axes, (name, lead) in zip(
         panels, {"upper left": 0, "lower right": length - queries}.items(), strict=True
     ):

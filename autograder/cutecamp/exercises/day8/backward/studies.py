@@ -48,8 +48,8 @@ def _operands() -> list[torch.Tensor]:
 def _require_right(name: str, function: Any, operands: list[torch.Tensor]) -> None:
     gradients = [x.fill_(torch.nan) for x in operands[6:]]
     function(*operands)
-    leaves = [x.detach().requires_grad_() for x in operands[:3]]
-    out = torch.nn.functional.scaled_dot_product_attention(*leaves)
+    q, k, v = leaves = [x.detach().requires_grad_() for x in operands[:3]]
+    out = torch.nn.functional.scaled_dot_product_attention(q, k, v)
     for got, wanted in zip(gradients, torch.autograd.grad(out, leaves, operands[4]), strict=True):
         if not (got.float() - wanted).norm() < 2**-8 * wanted.float().norm():
             raise Failure(f"{name!r} disagrees with PyTorch.")

@@ -35,7 +35,9 @@ def paged_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
     case, odd = partial(cases.paged, rng), int(rng.integers(259, 272))
     running = "when a row's maximum grows, both its accumulator and its sum must shrink."
     yield case("pages in order", [256], 1, running, shuffled=False)
-    yield case("scattered pages", [128, 128], 1, "a block spans several pages: look up each key's own.")
+    yield case(
+        "scattered pages", [128, 128], 1, "a block spans several pages: look up each key's own."
+    )
     ragged = "keys past the length need a masked load and a score of -∞."
     yield case("ragged", [odd, 5], 1, ragged, level=-3)
     yield case("split", [512], 4, _SHARES)

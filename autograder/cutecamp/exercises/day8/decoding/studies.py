@@ -70,7 +70,7 @@ def _rates(field: dict[str, Any], make: Any) -> dict[str, float]:
 def _attention(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
     rows = q.view(len(q), KEY_HEADS, -1, SIZE).float()
     weights = (rows @ k.float().mT / SIZE**0.5).softmax(-1)
-    return (weights @ v.float()).view(q.shape)
+    return torch.matmul(weights, v.float()).view(q.shape)
 
 
 def _require_right(field: dict[str, Any], operands: Any, expected: torch.Tensor) -> None:
