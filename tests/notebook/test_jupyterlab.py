@@ -322,3 +322,70 @@ def test_an_open_lab_follows_a_reset_and_a_renewal(page, lab, tmp_path):
     saved = ["".join(cell["source"]) for cell in json.loads(lab.file.read_bytes())["cells"]]
     assert saved == lab.texts() and {"# Renewed", "typed = 3", starter} <= set(saved)
     assert not page.locator(".jp-Dialog").count()
+
+
+@pytest.fixture
+def laptop(page):
+    """Opens notebooks on a small screen, and closes them afterwards."""
+    size, opened = page.viewport_size, []
+    page.set_viewport_size({"width": 1280, "height": 800})
+
+    def show(path):
+        page.evaluate("path => void jupyterapp.commands.execute('docmanager:open', {path})", path)
+        wait_for_notebook(page, path)
+        opened.append(page.evaluate_handle(NOTEBOOK))
+
+    yield show
+    for panel in opened:
+        panel.evaluate("async panel => { await panel.sessionContext?.shutdown(); panel.dispose() }")
+    page.set_viewport_size(size)
+
+
+def test_a_lab_is_told_from_its_lesson(page, laptop):
+    word = "label => getComputedStyle(label, '::before').content"
+    for folder, expected in (("course", '"Lesson "'), ("exercises", '"Lab "')):
+        laptop(f"{folder}/day1/1.3-atoms.ipynb")
+        tab = page.locator(".lm-DockPanel-tabBar .lm-mod-current .lm-TabBar-tabLabel")
+        assert tab.evaluate(word) == expected
+
+
+@pytest.mark.parametrize(("name", "word"), [("glossary", "swizzle"), ("debugging", "barrier")])
+def test_searching_a_reference_page_leaves_it_rendered(page, laptop, name, word, tmp_path):
+    laptop(f"course/reference/{name}.ipynb")
+    page.locator(".jp-Notebook:visible h1").click()
+    page.keyboard.press("Control+f")
+    page.locator(".jp-DocumentSearch-input:visible").first.fill(word)
+    counter = page.locator(".jp-DocumentSearch-index-counter:visible")
+    counter.get_by_text("1/").wait_for()
+    page.keyboard.press("Enter")
+    counter.get_by_text("2/").wait_for()
+    match = "[...CSS.highlights.get('cutecamp-match')][0]"
+    assert page.evaluate(f"{match}.toString()").lower() == word
+    assert 0 < page.evaluate(f"{match}.getBoundingClientRect().bottom") < 800
+    page.screenshot(path=tmp_path / "search.png")
+    assert page.evaluate(f"{NOTEBOOK}.content.widgets.every(cell => cell.rendered !== false)")
+
+
+def test_a_slider_has_its_picture_before_and_after_its_kernel(page, laptop, tmp_path):
+    lesson, slider = "course/day6/6.2-stream-k.ipynb", "@interact("
+    laptop(lesson)
+    cell = scroll_to(page, "code", slider)
+    assert cell.locator(".jp-OutputArea img").evaluate("img => img.naturalWidth") > 100
+    page.evaluate("jupyterapp.commands.execute('notebook:run-all-above')")
+    picture = run_cell(page, slider).locator(".jupyter-widgets img")
+    picture.wait_for()
+    assert (
+        page.locator(".jp-mod-active:visible .jp-OutputArea").first.bounding_box()["height"] < 640
+    )
+    page.evaluate(
+        f"""async () => {{
+            const panel = {NOTEBOOK};
+            await panel.context.save();
+            await panel.sessionContext.shutdown();
+            panel.dispose();
+        }}"""
+    )
+    laptop(lesson)
+    scroll_to(page, "code", slider).locator(".jupyter-widgets img").wait_for()
+    page.screenshot(path=tmp_path / "slider.png")
+    assert "model not found" not in page.locator(".jp-mod-active:visible").first.inner_text()

@@ -2,19 +2,26 @@
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
+import nbformat
+from nbformat.sign import NotebookNotary
+
 from cutecamp.core import content
-from cutecamp.storage.workspace import START_PAGE, Workspace
+from cutecamp.storage import outputs
+from cutecamp.storage.workspace import START_PAGE, Changes, Workspace
 
 _SETTINGS = Path(__file__).resolve().parents[1] / "notebook" / "lab_settings"
-"""Defaults, which a learner's own settings override: line numbers on, since checks cite them."""
+"""Defaults, which a learner's own settings override: line numbers on, since checks cite them, and
+widgets saved, so that a slider's picture outlasts its kernel."""
 _EXTENSIONS = _SETTINGS.with_name("labextensions")
 """The wheel installs ours for every JupyterLab. In a checkout that copy may be out of date."""
 
 
 def fill(workspace: Workspace, solutions: bool) -> None:
     changes = workspace.fill(solutions)
+    _keep_trusted(workspace, changes)
     added, updated = len(changes.added), len(changes.updated)
     print(f"Workspace {workspace.root}: {added} files added, {updated} updated.")
     if changes.updated:
@@ -23,6 +30,20 @@ def fill(workspace: Workspace, solutions: bool) -> None:
         print(f"Kept your {name}. {reason} This release's version is {content.ROOT / name}.")
     for name, notices in changes.notices.items():
         print(f"In {name}:", *(f"  {notice}" for notice in dict.fromkeys(notices)), sep="\n")
+
+
+def _keep_trusted(workspace: Workspace, changes: Changes) -> None:
+    """Jupyter shows no saved slider in a notebook that holds outputs from someone else.
+
+    So sign the course's own version of each lesson, and a renewed one that was trusted before.
+    """
+    notary = NotebookNotary()
+    for name in (*changes.added, *changes.updated):
+        if name.startswith("course/"):
+            with suppress(OSError, ValueError):
+                notary.sign(nbformat.v4.to_notebook(outputs.filled(content.ROOT / name)))
+                if notary.check_signature(nbformat.read(changes.backups / name, 4)):
+                    notary.sign(nbformat.read(workspace.root / name, 4))
 
 
 def launch(workspace: Workspace, jupyter_arguments: list[str]) -> None:

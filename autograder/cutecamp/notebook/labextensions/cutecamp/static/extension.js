@@ -1,11 +1,15 @@
 // cutecamp's JupyterLab extension. JupyterLab loads this file as it is: there is nothing to build.
-// It acts only on notebooks that use the grader.
+// It acts only on the course's pages, and on notebooks that use the grader.
 (() => {
   "use strict";
 
   const USES_GRADER = /%load_ext cutecamp\b|%%answer\b|\bcutecamp\.check\(/;
   const RECEIVE = '__import__("importlib").import_module("cutecamp.notebook.magics").receive()';
   const POLL_MS = 2000;
+  const KINDS = { course: "Lesson", exercises: "Lab", solutions: "Solved" };
+  const OF_A_DAY = /(?:^|\/)(course|exercises|solutions)\/day\d+\/\d[^/]*\.ipynb$/;
+  const REFERENCE_PAGE = /(?:^|\/)course\/reference\/(?!cheat-sheet)[^/]+\.ipynb$/;
+  const PICTURE = ".cutecamp-card img, .cutecamp-page .jp-OutputArea img";
 
   const textOf = (cell) => [cell.source].flat().join("");
   const resetOf = (cell) => cell.metadata?.cutecamp?.reset;
@@ -133,7 +137,7 @@
   }
 
   function enlarge({ target }) {
-    if (!target.matches?.(".cutecamp-card img")) return;
+    if (!target.matches?.(PICTURE)) return;
     const dialog = document.body.appendChild(document.createElement("dialog"));
     dialog.className = "cutecamp-enlarged";
     dialog.append(Object.assign(new Image(), { src: target.src, alt: target.alt }));
@@ -142,12 +146,94 @@
     dialog.showModal();
   }
 
+  /** A lab has its lesson's file name. A new label would rename the file, so a style adds a word. */
+  function label(panel) {
+    const kind = KINDS[panel.context.path.match(OF_A_DAY)?.[1]];
+    if (!kind) return;
+    panel.title.dataset = { ...panel.title.dataset, cutecamp: kind };
+    panel.addClass("cutecamp-page");
+  }
+
+  /**
+   * A notebook's search opens the source of each cell that matches, and these pages are for reading.
+   * This one only paints: JupyterLab's plain search adds elements, which a code cell takes out again.
+   */
+  function searchAsRendered(registry, { SearchProvider, NotebookSearchProvider }) {
+    class RenderedSearch extends SearchProvider {
+      isReadOnly = true;
+      ranges = [];
+      current = null;
+
+      get matchesCount() {
+        return this.ranges.length;
+      }
+      get currentMatchIndex() {
+        return this.current;
+      }
+      async startQuery(query) {
+        this.ranges = [];
+        const texts = document.createTreeWalker(this.widget.content.node, NodeFilter.SHOW_TEXT);
+        for (let node; (node = texts.nextNode()); ) {
+          if (!node.parentElement.closest(".jp-RenderedHTMLCommon, .jp-CodeCell .cm-line")) continue;
+          for (const { 0: text, index } of node.data.matchAll(query)) {
+            const range = new Range();
+            range.setStart(node, index);
+            range.setEnd(node, index + text.length);
+            if (text) this.ranges.push(range);
+          }
+        }
+        this.show(0);
+      }
+      show(index) {
+        const count = this.ranges.length;
+        this.current = count && index !== null ? (index + count) % count : null;
+        const chosen = this.current === null ? [] : [this.ranges[this.current]];
+        CSS.highlights.set("cutecamp-matches", new Highlight(...this.ranges));
+        CSS.highlights.set("cutecamp-match", Object.assign(new Highlight(...chosen), { priority: 1 }));
+        const element = chosen[0]?.startContainer.parentElement;
+        element?.closest("details")?.setAttribute("open", "");
+        element?.scrollIntoView({ block: "center" });
+        this._stateChanged.emit();
+      }
+      async highlightNext() {
+        this.show((this.current ?? -1) + 1);
+      }
+      async highlightPrevious() {
+        this.show((this.current ?? 0) - 1);
+      }
+      async clearHighlight() {
+        this.show(null);
+      }
+      async endQuery() {
+        this.ranges = [];
+        this.show(null);
+      }
+    }
+
+    registry.add("jp-notebookSearchProvider", {
+      isApplicable: NotebookSearchProvider.isApplicable,
+      createNew: (panel, translator) =>
+        REFERENCE_PAGE.test(panel.context.path) && CSS.highlights
+          ? new RenderedSearch(panel)
+          : NotebookSearchProvider.createNew(panel, translator),
+    });
+  }
+
   const STYLE = `
-    .cutecamp-card img { cursor: zoom-in }
+    ::highlight(cutecamp-matches) { background: #f0e442; color: black }
+    ::highlight(cutecamp-match) { background: #e69f00; color: black }
+    ${PICTURE} { cursor: zoom-in }
+    ${Object.values(KINDS)
+      .map((kind) => `[data-cutecamp="${kind}"] .lm-TabBar-tabLabel::before { content: "${kind} " }`)
+      .join("\n")}
+    .cutecamp-page .jupyter-widgets img {
+      width: auto; max-width: 100%; max-height: max(100vh - 350px, 300px); align-self: start
+    }
     .cutecamp-enlarged { cursor: zoom-out; border: none; background: white }
     .cutecamp-enlarged::backdrop { background: #0008 }`;
 
-  function activate(NotebookActions, app, tracker, documents) {
+  function activate(classes, app, tracker, documents, searches) {
+    const { NotebookActions } = classes;
     const panelOf = (notebook) =>
       tracker.find((panel) => panel.content === notebook && usesGrader(panel.model));
 
@@ -177,8 +263,12 @@
         if (oldValue) clearUnfinishedCards(context.model);
       });
     };
-    tracker.forEach(watch);
-    tracker.widgetAdded.connect((_, panel) => watch(panel));
+    for (const prepare of [watch, label]) {
+      tracker.forEach(prepare);
+      tracker.widgetAdded.connect((_, panel) => prepare(panel));
+    }
+    // By then JupyterLab has registered its own search, which ours replaces.
+    if (searches) app.started.then(() => searchAsRendered(searches, classes));
 
     document.addEventListener("click", enlarge);
     document.head.append(Object.assign(document.createElement("style"), { textContent: STYLE }));
@@ -190,13 +280,15 @@
   (window._JUPYTERLAB ??= {}).cutecamp = {
     init: (scope) => void (packages = scope),
     async get() {
-      const { INotebookTracker, NotebookActions } = await imported("@jupyterlab/notebook");
+      const notebook = await imported("@jupyterlab/notebook");
+      const search = await imported("@jupyterlab/documentsearch");
       const { IDocumentManager } = await imported("@jupyterlab/docmanager");
       const plugin = {
         id: "cutecamp:plugin",
         autoStart: true,
-        requires: [INotebookTracker, IDocumentManager],
-        activate: (...services) => activate(NotebookActions, ...services),
+        requires: [notebook.INotebookTracker, IDocumentManager],
+        optional: [search.ISearchProviderRegistry],
+        activate: (...services) => activate({ ...notebook, ...search }, ...services),
       };
       return () => ({ __esModule: true, default: plugin });
     },

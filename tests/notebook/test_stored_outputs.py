@@ -1,0 +1,142 @@
+"""Lessons come with their outputs, which follow their code."""
+
+import json
+import re
+import shutil
+from types import SimpleNamespace
+
+import nbformat
+import pytest
+from nbformat.sign import NotebookNotary
+from nbformat.v4 import new_code_cell, new_notebook, new_output
+from PIL import Image
+
+from cutecamp.commands import lab
+from cutecamp.core import content
+from cutecamp.errors import InputError
+from cutecamp.lessons import on_gpu, storing
+from cutecamp.storage import outputs
+from cutecamp.storage.workspace import Workspace, notebooks_in
+
+ROOT = content.ROOT
+NAME = "course/day0/0.1-small.ipynb"
+SLIDER = """import ipywidgets
+from cutecamp_tools.figures.style import canvas
+ipywidgets.interact(lambda n=2: canvas(n, 1)[0], n=(1, 3));"""
+ON_GPU = "%%worker --needs sm90\nprint(N)"
+
+
+@pytest.fixture
+def lesson(tmp_path, monkeypatch):
+    """In a course of its own."""
+    monkeypatch.setattr(content, "ROOT", tmp_path / "checkout")
+    monkeypatch.setenv("JUPYTER_DATA_DIR", str(tmp_path / "jupyter"))
+    (content.ROOT / NAME).parent.mkdir(parents=True)
+    return content.ROOT / NAME
+
+
+def write(lesson, *sources):
+    cells = [new_code_cell(source, id=f"c{n}") for n, source in enumerate(sources)]
+    nbformat.write(new_notebook(cells=cells), lesson)
+
+
+def store(lesson, *texts):
+    cells = nbformat.read(lesson, 4).cells
+    entries = {
+        cell.id: {"code": outputs.digest(cell.source), "outputs": [new_output("stream", text=text)]}
+        for cell, text in zip(cells, texts, strict=True)
+    }
+    outputs.write(lesson, outputs.Stored(entries))
+
+
+def printed(notebook):
+    return [
+        "".join("".join(output.get("text", "")) for output in cell["outputs"])
+        for cell in notebook["cells"]
+    ]
+
+
+@pytest.mark.slow
+def test_a_lesson_is_run_and_stored_with_a_still_of_its_slider(lesson):
+    write(lesson, "import os; print(os.getcwd())", SLIDER, "%load_ext cutecamp\n%doctor", ON_GPU)
+    assert storing.is_stale(lesson)
+    storing.renew(lesson)
+    assert not storing.is_stale(lesson)
+    notebook = outputs.filled(lesson)
+    nbformat.validate(notebook)
+    folder, slider, doctor, _ = printed(notebook)
+    assert (folder, doctor) == ("~/cutecamp-workspace/course/day0\n", "")
+    assert slider.startswith("Shown for n = 2.")
+    (picture,) = outputs.path_of(lesson).with_suffix("").iterdir()
+    assert Image.open(picture).width == pytest.approx(200, abs=20)
+
+    write(lesson, "1 / 0")
+    with pytest.raises(InputError, match="division by zero"):
+        storing.renew(lesson)
+    assert picture.exists()
+
+
+def test_an_output_is_shown_only_under_the_code_that_made_it(lesson):
+    write(lesson, "a", "b")
+    store(lesson, "A", "B")
+    assert not storing.is_stale(lesson)
+    for sources, shown in ((("a", "c"), ["A", ""]), (("a",), ["A"])):
+        write(lesson, *sources)
+        assert storing.is_stale(lesson)
+        assert printed(outputs.filled(lesson)) == shown
+
+
+def test_what_a_gpu_showed_lasts_until_its_code_changes(lesson, monkeypatch):
+    def machine(gpu):
+        return lambda: SimpleNamespace(gpu=gpu, can_run=lambda needs: bool(gpu))
+
+    write(lesson, "%%helpers\nN = 1", ON_GPU, "a")
+    monkeypatch.setattr(on_gpu, "this_machine", machine(SimpleNamespace(name="NVIDIA H100")))
+    monkeypatch.setattr(on_gpu.running, "cell", lambda s, *_, **__: ([s[0].text.strip()], None))
+    on_gpu.renew(lesson)
+    monkeypatch.setattr(on_gpu, "this_machine", machine(None))
+    write(lesson, "%%helpers\nN = 1", ON_GPU, "b")
+    on_gpu.renew(lesson)
+    assert re.fullmatch("Recorded on an NVIDIA H100, .*\nN = 1", printed(outputs.filled(lesson))[1])
+    assert not on_gpu.missing(lesson)
+    write(lesson, "%%helpers\nN = 2", ON_GPU, "b")
+    on_gpu.renew(lesson)
+    assert printed(outputs.filled(lesson))[1] == ""
+    assert on_gpu.missing(lesson)
+
+
+@pytest.mark.parametrize("was_trusted", [True, False])
+def test_renewal_keeps_a_learners_own_outputs_and_their_trust(lesson, tmp_path, was_trusted):
+    workspace = Workspace(tmp_path / "workspace")
+    write(lesson, "a", "b")
+    store(lesson, "A", "B")
+    lab.fill(workspace, solutions=False)
+    mine = nbformat.read(workspace.root / NAME, 4)
+    assert printed(mine) == ["A", "B"]
+    assert NotebookNotary().check_signature(mine)
+
+    mine.cells[0].update(execution_count=1, outputs=[new_output("stream", text="mine")])
+    nbformat.write(mine, workspace.root / NAME)
+    if was_trusted:
+        NotebookNotary().sign(mine)
+    store(lesson, "new A", "new B")
+    lab.fill(workspace, solutions=False)
+    renewed = nbformat.read(workspace.root / NAME, 4)
+    assert printed(renewed) == ["mine", "new B"]
+    assert NotebookNotary().check_signature(renewed) == was_trusted
+
+
+def test_outputs_without_a_lesson_are_found(lesson):
+    write(lesson, "a")
+    store(lesson, "A")
+    assert not storing.strays()
+    shutil.move(lesson, lesson.with_stem("0.1-renamed"))
+    assert storing.strays() == [outputs.path_of(lesson)]
+
+
+def test_the_stored_outputs_are_small_and_name_no_private_path():
+    files = [path for path in (ROOT / outputs.FOLDER).rglob("*") if path.is_file()]
+    assert 0 < sum(path.stat().st_size for path in files) < 12 * 2**20
+    for lesson in notebooks_in(ROOT / "course"):
+        text = json.dumps(printed({"cells": list(outputs.code_cells(outputs.filled(lesson)))}))
+        assert not re.findall(r"[\s\"'(]/\w+/[\w.-]+/\S+", text), lesson.name
