@@ -13,7 +13,7 @@ from rich.markup import escape
 
 from cutecamp.errors import InputError
 from cutecamp.workbench.bench import Workbench
-from cutecamp.workbench.reports import Report
+from cutecamp.workbench.reports import Report, worst
 
 
 @dataclass(frozen=True)
@@ -57,12 +57,11 @@ def run(bench: Workbench, options: Options) -> int:
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)
         return 128 + signal.SIGINT
-    statuses = {report.status for report in reports}
-    worst = next(x for x in ("failed", "not_measured", "passed") if x in statuses)
+    status = worst(report.status for report in reports)
     if options.as_json:
-        listing = {"file": str(bench.path), "status": worst}
+        listing = {"file": str(bench.path), "status": status}
         print(json.dumps(listing | {"reports": [x.as_json() for x in reports]}, indent=1))
-    return int(worst == "failed" or (options.strict and worst != "passed"))
+    return int(status == "failed" or (options.strict and status != "passed"))
 
 
 def _steps(bench: Workbench, o: Options) -> Iterator[tuple[Any, Callable[[], Report]]]:

@@ -63,6 +63,10 @@ class Project:
             return "triton"
         return "cute" if self.mentions(r"\b(cutlass|cutecamp_kernels)\b") else "triton"
 
+    @property
+    def is_cute_alone(self) -> bool:
+        return self.language == "cute" and not self.mentions("triton")
+
     def mentions(self, pattern: str) -> bool:
         texts = [*(source.text for source in self.sources), *self.beside.values()]
         return any(re.search(pattern, text) for text in texts)

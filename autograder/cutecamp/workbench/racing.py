@@ -8,7 +8,7 @@ from typing import Any
 
 from cutecamp.errors import Failure, InputError, NotMeasured
 from cutecamp.workbench.desk import BORROW, Desk, Request
-from cutecamp.workbench.reports import Report, Timing, table
+from cutecamp.workbench.reports import Report, Status, Timing, table, worst
 from cutecamp.workbench.roofline import Roofline, microseconds
 from cutecamp.worker.references import in_worker
 
@@ -29,7 +29,7 @@ class _Point:
     timings: list[Timing] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     pictures: list[bytes] = field(default_factory=list)
-    failed: bool = False
+    status: Status = "passed"
 
     @property
     def label(self) -> str:
@@ -60,7 +60,12 @@ def run(
             _race(own, point, case, ["kernel", "reference", *rivals])
         except Failure as failure:
             point.notes.append(str(failure))
-            point.failed = True
+            # A sweep is expected to go past what the card can hold.
+            too_large = len(points) > 1 and "OutOfResources" in str(failure)
+            point.status = "passed" if too_large else "failed"
+        except NotMeasured as reason:
+            point.notes.append(str(reason))
+            point.status = "not_measured"
     if timed := [point for point in points if point.timings]:
         roofline = roofline or _measured_roofline(request)
     lines = [line for point in points for line in ["", *_describe(point, roofline)]][1:]
@@ -70,10 +75,14 @@ def run(
     pictures = [picture for point in points for picture in point.pictures][:1]
     if timed and roofline and request.pictures:
         pictures += _draw(timed, roofline)
+    status = worst(point.status for point in points)
+    if status == "passed" and not timed:
+        status = "failed"
     return Report(
         "race",
-        "failed" if any(point.failed for point in points) else "passed",
+        status,
         "\n".join(lines),
+        partly=status == "not_measured" and bool(timed),
         pictures=pictures,
         timings=[timing for point in points for timing in point.timings],
     )
@@ -105,7 +114,8 @@ def _enter(desk: Desk, point: _Point, names: list[str]) -> str | None:
     for name in names:
         desk.request.progress(f"compiling and tuning `{name}`")
         try:
-            if configuration := desk.promptly(tasks.enter, name=name):
+            ask = desk.promptly if name == "kernel" else desk.slowly  # A rival may `torch.compile`.
+            if configuration := ask(tasks.enter, name=name):
                 tuned.append(f"For `{name}`, `autotune` chose {configuration}.")
         except Failure as failure:
             if name == "kernel":

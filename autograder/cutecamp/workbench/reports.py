@@ -1,12 +1,15 @@
 """What a verb returns. It is plain data, so it can come from another machine."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from cutecamp.core import wording
+from cutecamp.core.results import WORST_FIRST
 from cutecamp.workbench.machine_code import Kernel
 
 Verb = Literal["verify", "inspect", "race", "profile"]
+Status = Literal["passed", "failed", "not_measured"]
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Launch:
 @dataclass(frozen=True)
 class Report:
     verb: Verb
-    status: Literal["passed", "failed", "not_measured"]
+    status: Status
     message: str
     partly: bool = False
     """Something was not measured, but the kernel did run, and all that was measured is right."""
@@ -85,6 +88,10 @@ class Report:
             "timings": [asdict(timing) for timing in self.timings],
             "launches": [asdict(launch) for launch in self.launches],
         }
+
+
+def worst(statuses: Iterable[Status]) -> Status:
+    return min(statuses, key=WORST_FIRST.index)
 
 
 def table(rows: list[list[str]], right: tuple[int, ...] = ()) -> list[str]:

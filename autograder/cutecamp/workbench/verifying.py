@@ -38,8 +38,8 @@ def run(request: Request) -> Report:
             heading = f"Case {number}: {case['label']}."
             request.progress(f"case {number}, {case['label']}")
             try:
-                if case["is_entry"] and not desk.gpu:
-                    desk.slowly(tasks.compile_entry)
+                is_cute = case["is_entry"] or request.project.is_cute_alone
+                if is_cute and not desk.gpu and desk.slowly(tasks.compile_only):
                     compiled += 1
                 else:
                     configurations = max(configurations, _try(desk, case))

@@ -38,11 +38,20 @@ def next_case() -> dict[str, Any] | None:
     }
 
 
-def compile_entry() -> None:
-    """All that can be done for a `@cute.jit` entry without a GPU."""
+def compile_only() -> bool:
+    """All that can be done for a CuTe kernel without a GPU. False if it needed none after all."""
     solved = _case.outline()
     launchers.require_fit("kernel", job.answer.kernel, solved)
-    launchers.bind(job.answer.kernel, _case.bare_arguments(solved))
+    values = _case.bare_arguments(solved)
+    function = launchers.bind(job.answer.kernel, values)
+    if launchers.is_entry(job.answer.kernel):
+        return True
+    try:
+        with launchers.launching(tune=False):
+            function(*values)
+    except launchers.NeedsGpu:
+        return True
+    return False
 
 
 def solve() -> None:
