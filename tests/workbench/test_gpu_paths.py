@@ -136,7 +136,7 @@ if "--import" not in words:
     open(words[words.index("--export") + 1] + ".ncu-rep", "wb").write(bytes(range(256)) * 999)
     sys.exit(code)
 elif "--csv" in words:
-    rows = [{{"Kernel Name": "k"}} | {{k: f"{{v:,}}" for k, v in x["metrics"].items()}} for x in recorded]
+    rows = [{{k: f"{{v:,}}" for k, v in x["metrics"].items()}} for x in recorded]
     table = csv.DictWriter(sys.stdout, rows[0], quoting=csv.QUOTE_ALL)
     table.writeheader(), table.writerow({{}}), table.writerows(rows)
 else:
@@ -211,7 +211,8 @@ def test_a_tool_that_hangs_is_ended(tmp_path, install, monkeypatch):
 def test_a_clean_run_under_the_sanitizer_has_no_guard_bands(tmp_path, install):
     install(
         "compute-sanitizer",
-        "assert words[:2] == ['--tool', 'initcheck']; run(); print('========= ERROR SUMMARY: 0 errors')",
+        "assert words[:2] == ['--tool', 'initcheck']; run()\n"
+        "print('========= ERROR SUMMARY: 0 errors')",
     )
     more = f"""
     import os

@@ -32,6 +32,12 @@ def test_a_slip_is_named(tmp_path, edits, words):
     says(bench(tmp_path, edits=edits).verify(), "failed", *words)
 
 
+def test_rounding_where_the_answer_is_0_is_named(tmp_path):
+    more = "def inputs(): yield torch.zeros(2, 9).unbind()\ndef reference(x, y): return x + 1e-8\n"
+    says(bench(tmp_path, more=more).verify(), "failed", '"atol"')
+    says(bench(tmp_path, more=f"{more}WORKBENCH = dict(atol=1e-7)").verify(), "passed")
+
+
 def test_a_wrong_result_has_the_error_picture(tmp_path):
     (picture,) = bench(tmp_path, edits={STORE: "tl.store(out_ptr + i, x + y)"}).verify().pictures
     assert picture.startswith(b"\x89PNG")
@@ -163,6 +169,17 @@ def test_a_cute_kernel_is_compiled_but_not_passed(tmp_path):
     assert not report.partly
     broken = bench(tmp_path, CUTE, edits={"cute.arch.block_idx": "cute.arch.block_index"})
     says(broken.verify(), "failed", "line 12 of mine.py")
+
+
+@no_gpu
+def test_a_library_that_refuses_cpu_tensors_is_no_failure(tmp_path):
+    more = """
+    import cutecamp_kernels
+    def kernel(x, w, out): out.copy_(cutecamp_kernels.linear(x, w))
+    def reference(x, w): return x @ w.T
+    def inputs(): yield torch.ones(2, 8, 8).half().unbind()
+    """
+    says(bench(tmp_path, CUTE, more).verify(), "not_measured", "a library that needs a GPU")
 
 
 @pytest.mark.parametrize(

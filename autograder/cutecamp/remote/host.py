@@ -81,7 +81,7 @@ class Host:
     ) -> Result:
         """`grading.grade`. The rules between checks, and the stored verdicts, stay on this side."""
         wanted = _uses_gpu(exercise) and not blanks.unfinished(answer)
-        link, why = self._ready(progress) if wanted else (None, "")
+        link, why = self.ready(progress) if wanted else (None, "")
         here = Runner(exercise, answer, this_machine(), pool, progress)
         machine = link.machine if link and link.machine else here.machine
 
@@ -111,7 +111,7 @@ class Host:
 
     def cell(self, sources: Sequence[Source], needs: Needs, compile_only: bool) -> running.Outcome:
         """A `%%worker` cell, which is the last source."""
-        link, why = self._ready() if running.uses_gpu(sources, needs) else (None, "")
+        link, why = self.ready() if running.uses_gpu(sources, needs) else (None, "")
         if link and link.machine and link.machine.can_run(needs):
             try:
                 arguments = {"sources": sources, "needs": needs, "compile_only": compile_only}
@@ -129,7 +129,7 @@ class Host:
     def measure(self, name: str) -> tuple[Any, str]:
         """A study's data, and a sentence on where it came from."""
         study = catalog.study(name)
-        link, why = self._ready() if measuring.is_live(name) else (None, "")
+        link, why = self.ready() if measuring.is_live(name) else (None, "")
         if link and link.machine and link.machine.gpu and link.machine.can_run(study.needs):
             try:
                 data, error = link.call("study", tuple[Any, str | None], quietly, name=name)
@@ -144,7 +144,7 @@ class Host:
         data, label = measuring.live_or_recorded(name)
         return data, f"{label} {why}".strip()
 
-    def _ready(self, progress: Progress = quietly) -> tuple[Link | None, str]:
+    def ready(self, progress: Progress = quietly) -> tuple[Link | None, str]:
         """The link if it is up and its host can do all that we can, and else why not."""
         try:
             link = self.link()

@@ -137,7 +137,7 @@ class Workbench:
         project = self.project()
         asked: dict[str, Any] = {"verb": verb, "options": options, "seed": self.seed}
         asked |= {"seconds": self.timeout, "pictures": self.host.in_notebook}
-        link, why = self.host._ready(self.progress)
+        link, why = self.host.ready(self.progress)
         found: Report | str | None = None
         if link:
             try:

@@ -14,6 +14,9 @@ from cutecamp.workbench.tasks import cases, launchers
 from cutecamp.worker import job
 from cutecamp_tools import disassembly
 from cutecamp_tools.compiled import CompiledKernel
+from cutecamp_tools.disassembly import Place
+
+Callers = dict[Place, set[Place]]
 
 _COMPILERS_OWN = re.compile(r"/(triton|nvidia_cutlass_dsl|cutlass)/(language|dsl_packages|cute)/")
 
@@ -87,7 +90,6 @@ def _kernels(
     for ptx in re.split(r"(?m)^(?=(?:\.visible )?\.entry )", program.ptx)[1:]:
         name = re.findall(r"\.entry (\S+?)\s*\(", ptx)[0]
         function, block = functions[name], re.search(r"\.reqntid ([\d, ]+)", ptx)
-        callers = _callers(ptx)
         yield Kernel(
             _plain_name(name),
             configuration,
@@ -95,7 +97,7 @@ def _kernels(
             function.registers,
             function.stack_bytes,
             shared.get(name, program.shared_bytes),
-            [(text, _quoted(places, callers)) for text, places in function.instructions],
+            list(_with_lines(function, _callers(ptx))),
             ptx.partition("\t.section\t.debug")[0].splitlines(),
         )
 
@@ -109,29 +111,39 @@ def _plain_name(name: str) -> str:
     return max(own, key=len, default=re.split(r"_+(?=tensor|[A-Z])", rest)[0][:60])
 
 
-def _callers(ptx: str) -> dict[tuple[str, int], set[tuple[str, int]]]:
+def _callers(ptx: str) -> Callers:
     """For a line inside `tl.sum` or the like, the user's lines that call it.
 
     Triton keeps these only in comments: `// standard.py:293:36 @[ softmax.py:19:67 ]`.
     """
     own = {Path(path).name: path for path in job.labels}
-    found: dict[tuple[str, int], set[tuple[str, int]]] = {}
+    found: Callers = {}
     for comment in re.findall(r"\.loc\s.*// (.*@\[.*)", ptx):
         inner, *outer = [(x, int(n)) for x, n in re.findall(r"(\S+):(\d+):\d+", comment)]
         found.setdefault(inner, set()).update([(own[x], n) for x, n in outer if x in own][:1])
     return found
 
 
-def _quoted(
-    places: list[tuple[str, int]], callers: dict[tuple[str, int], set[tuple[str, int]]]
-) -> str:
+def _with_lines(function: disassembly.Function, callers: Callers) -> Iterator[tuple[str, str]]:
+    quoted = "no line"
+    for text, places in function.instructions:
+        quoted = _quoted(places, callers) or quoted
+        yield text, quoted
+
+
+def _quoted(places: list[Place], callers: Callers) -> str | None:
     """The innermost line that is the user's, or else a library's, or else the compiler's."""
     if not places:
-        return "no line"
+        return None
     path, line = min(
         places, key=lambda x: (x[0] not in job.labels, bool(_COMPILERS_OWN.search(x[0])))
     )
-    if path not in job.labels and len(own := callers.get((Path(path).name, line), ())) == 1:
-        ((path, line),) = own
-    label = job.labels.get(path, Path(path).name)
-    return f"line {line} of {label}: {linecache.getline(path, line).strip()}"
+    lines = [line]
+    if path not in job.labels:
+        if linecache.getline(path, line).strip() == "@cute.jit":  # It stands for no line at all.
+            return None
+        own = sorted(callers.get((Path(path).name, line), ()))
+        if len({file for file, _ in own}) == 1:
+            path, lines = own[0][0], [number for _, number in own]
+    label, code = job.labels.get(path, Path(path).name), linecache.getline(path, lines[0]).strip()
+    return f"line {' or '.join(map(str, lines))} of {label}: {code}"

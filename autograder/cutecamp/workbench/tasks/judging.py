@@ -22,6 +22,11 @@ TOLERANCES = {
     torch.float8_e5m2: 2.0**-2,
 }
 """Four steps of a 16-bit type, and one of an 8-bit type. Other types must match exactly."""
+_NEARLY_ZERO = 1e-4
+_ONLY_NOISE = (
+    "if the true answer is 0, both are only rounding, and no relative tolerance can pass them. "
+    'Then state an absolute one, with `WORKBENCH = {"atol": …}`.'
+)
 _EXACT = "int32"
 """A type for which `compare` allows no rounding of its own, so that `slack` is the tolerance."""
 
@@ -74,9 +79,16 @@ class Held(Guarded):
                 limits = torch.finfo(self.dtype)
                 atol = rtol * _typical(want) + limits.smallest_normal * limits.eps
             slack = (rtol * want.abs() + atol).cpu().numpy()
+        wanted = want.cpu().numpy()
+
+        def explain(got: Array, index: tuple[int, ...]) -> str | None:
+            tiny = slack is not None and max(abs(got[index]), abs(wanted[index])) < _NEARLY_ZERO
+            return _ONLY_NOISE if tiny else None
+
         return compare.Expected(
-            want.cpu().numpy(),
+            wanted,
             slack,
+            explain,
             if_not_finite=(
                 "Or `reference` has a NaN or an infinity there, and the kernel has something else. "
                 if self._odd_values.size

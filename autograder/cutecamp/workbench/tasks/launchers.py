@@ -3,6 +3,7 @@
 import inspect
 import re
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -13,12 +14,13 @@ from cutecamp.workbench.reports import counted
 from cutecamp.workbench.tasks import cases, loading
 from cutecamp.workbench.tasks.cases import Solved
 from cutecamp.workbench.tasks.loading import Unusable
-from cutecamp.worker import job
+from cutecamp.worker import job, tracebacks
 
 _NO_GPU = re.compile(
     r"cudaError(InsufficientDriver|NoDevice)|CUDA_ERROR_(NO_DEVICE|NOT_INITIALIZED)"
-    r"|device_type|must be on (cuda|a GPU|one GPU|a CUDA)|no NVIDIA driver|No CUDA GPUs"
+    r"|device_type|launches a kernel, so its tensors"
 )
+_WANTS_GPU = re.compile(r"is_cuda|(CUDA|GPU) (device|tensor)|on (cuda|(a|the|one) GPU)", re.I)
 
 
 class NeedsGpu(NotMeasured):
@@ -93,9 +95,15 @@ def launching(tune: bool) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            ours = isinstance(error, Failure | NotMeasured)
-            if loading.device == "cpu" and not ours and _NO_GPU.search(str(error)):
+            if loading.device != "cpu" or isinstance(error, Failure | NotMeasured):
+                raise
+            if _NO_GPU.search(str(error)):
                 raise NeedsGpu("It compiles, but its launch needs a GPU.") from None
+            # Only the user's own files are told that a CPU tensor is on a GPU.
+            last = traceback.extract_tb(error.__traceback__)[-1]
+            if last.filename not in job.labels and _WANTS_GPU.search(f"{error} {last.line}"):
+                words = tracebacks.describe(error, job.labels, advise=False)
+                raise NotMeasured(f"It calls a library that needs a GPU. {words}") from None
             raise
 
 

@@ -11,21 +11,18 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Literal
+from typing import Any
 
 import torch
 
 from cutecamp.core import faults
 from cutecamp.core.answer import without_docstring
 from cutecamp.errors import Failure
+from cutecamp.gpu import nvidia_tools
 from cutecamp.worker.references import Task, address
 from cutecamp_kernels.launch import CompiledEntry, TensorType
 
-Tool = Literal["memcheck", "racecheck", "synccheck", "initcheck"]
-
 _SECONDS = 240
-_MAX_LINES = 40
-_PREFIX = "========="
 _STARTED = "launching"
 
 
@@ -53,15 +50,12 @@ def launcher(entry: Any, *arguments: Any, alignment: int = 16) -> Callable[[], N
     return partial(CompiledEntry(entry, types, "--generate-line-info"), *arguments)
 
 
-def sanitize(launch: Task, tool: Tool) -> dict[str, str]:
+def sanitize(launch: Task, tool: nvidia_tools.Sanitizer) -> dict[str, str]:
     """The `command` and its `report`. `launch` returns a function that launches the kernel."""
     if not shutil.which("compute-sanitizer"):
         raise Failure("This needs `compute-sanitizer`, which is not on the path.")
-    # The driver's entry points are probed at import, and a probe that fails is no fault of ours.
-    options = ["--report-api-errors", "no", "--show-backtrace", "device", "--print-limit", "3"]
-    command = ["compute-sanitizer", "--tool", tool, *options]
-    # Without PyTorch's cache each tensor is an allocation of its own, whose bounds memcheck knows.
-    extra = {"PYTHONPATH": os.pathsep.join(sys.path), "PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
+    command = ["compute-sanitizer", *nvidia_tools.sanitizer_options(tool)]
+    extra = {"PYTHONPATH": os.pathsep.join(sys.path), **nvidia_tools.SANITIZER_ENVIRONMENT}
     try:
         done = subprocess.run(
             [*command, sys.executable, "-m", __name__, address(launch)],
@@ -74,15 +68,7 @@ def sanitize(launch: Task, tool: Tool) -> dict[str, str]:
         raise Failure(f"compute-sanitizer had not finished after {_SECONDS} s.") from None
     if _STARTED not in done.stdout.splitlines():
         raise Failure(f"The kernel was never launched: {(done.stdout + done.stderr)[-1500:]}")
-    return {"command": " ".join(command), "report": excerpt(done.stdout)}
-
-
-def excerpt(printed: str) -> str:
-    """The tool's own lines. Of a long report, the first ones and the summary."""
-    lines = [line.rstrip() for line in printed.splitlines() if line.startswith(_PREFIX)]
-    if len(lines) > _MAX_LINES:
-        lines[_MAX_LINES - 2 : -2] = [f"({len(lines) - _MAX_LINES} lines left out)"]
-    return "\n".join(lines)
+    return {"command": " ".join(command), "report": nvidia_tools.excerpt(done.stdout)}
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Running Nsight Compute on a study's kernels."""
 
-import csv
 import os
 import pkgutil
 import re
@@ -13,6 +12,7 @@ from typing import Any
 import torch
 
 from cutecamp.errors import Failure
+from cutecamp.gpu import nvidia_tools
 from cutecamp.worker.references import Task, address
 
 
@@ -25,19 +25,13 @@ def profile(launches: Task, metrics: Sequence[str], sections: Sequence[str] = ()
     if not shutil.which("ncu"):
         raise Failure("This needs Nsight Compute: `ncu` is not on the path.")
     printed = _ncu(
-        *("--clock-control", "none", "--profile-from-start", "off", "--apply-rules", "no"),
-        *(word for section in sections for word in ("--section", section)),
-        *("--metrics", ",".join(metrics), "--force-overwrite", "--export", "report"),
+        *nvidia_tools.ncu_options(metrics, sections),
         *(sys.executable, "-m", __name__, address(launches)),
     )
     names = re.findall(r"^launched (.*)$", printed, re.MULTILINE)
-    raw = _ncu("--import", "report.ncu-rep", "--page", "raw", "--csv", "--print-units", "base")
-    _units, *rows = csv.DictReader(raw.splitlines())
-    details = _ncu("--import", "report.ncu-rep")
-    reports = re.split(r"^(?=  \S.*Context \d+, Stream)", details, flags=re.MULTILINE)[1:]
     return {
-        name: {"metrics": {m: _number(row[m]) for m in metrics}, "report": report.rstrip()}
-        for name, row, report in zip(names, rows, reports, strict=True)
+        name: {"metrics": {m: nvidia_tools.number(row[m]) for m in metrics}, "report": report}
+        for name, (row, report) in zip(names, nvidia_tools.read_report(_ncu), strict=True)
     }
 
 
@@ -47,11 +41,6 @@ def _ncu(*arguments: str) -> str:
     if done.returncode:
         raise Failure(f"ncu failed: {(done.stdout + done.stderr)[-1500:]}")
     return done.stdout
-
-
-def _number(text: str) -> float:
-    text = text.replace(",", "")
-    return int(text) if text.isdigit() else float(text)
 
 
 if __name__ == "__main__":
