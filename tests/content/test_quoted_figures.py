@@ -50,6 +50,8 @@ CLAIMS = [
      lambda d: metric(d, "small-tiles", "lts__throughput"), 84, 91),
     ("0.3", "idle for two cycles in three", "profiles",
      lambda d: metric(d, "small-tiles", "sm__pipe_tensor"), 26, 38),
+    ("0.4", "only about 70% of the data sheet's arithmetic", "configurations",
+     lambda d: d["cublas_tflops"] / 989, 0.65, 0.75),
     ("1.3", "several times faster than plain multiply-adds", "first-matmuls",
      lambda d: ratio(d, "one warp an atom", "one thread an element"), 3, 10),
     ("1.3", "under 2% of cuBLAS", "first-matmuls",

@@ -57,11 +57,11 @@ def run(bench: Workbench, options: Options) -> int:
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)
         return 128 + signal.SIGINT
-    status = worst(report.status for report in reports)
+    outcome = worst(report.status for report in reports)
     if options.as_json:
-        listing = {"file": str(bench.path), "status": status}
+        listing = {"file": str(bench.path), "status": outcome}
         print(json.dumps(listing | {"reports": [x.as_json() for x in reports]}, indent=1))
-    return int(status == "failed" or (options.strict and status != "passed"))
+    return int(outcome == "failed" or (options.strict and outcome != "passed"))
 
 
 def _steps(bench: Workbench, o: Options) -> Iterator[tuple[Any, Callable[[], Report]]]:

@@ -121,7 +121,7 @@ class Project:
 
     @classmethod
     def receive(cls, sent: dict[str, Any]) -> Self:
-        return cls(**sent | {"sources": [Source(**source) for source in sent["sources"]]})
+        return replace(cls(**sent), sources=[Source(**source) for source in sent["sources"]])
 
 
 def constants_of(

@@ -23,7 +23,7 @@ def run(
     """A string says why the input can't be used. `manner` holds the other fields of a `Request`."""
     request = Request(Project.receive(project), this_machine().gpu, progress=progress, **manner)
     try:
-        report = _VERBS[verb](request, **options)
+        report: Report = _VERBS[verb](request, **options)
     except InputError as error:
         return str(error)
     except (Failure, NotMeasured) as outcome:
