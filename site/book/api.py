@@ -94,6 +94,8 @@ def _about(value: Any) -> str:
     text = inspect.cleandoc(value.__doc__ or "")
     if inspect.isclass(value) and text.startswith(f"{value.__name__}("):
         return ""  # Python's own, for a dataclass that has none.
+    prose, _, arguments = text.partition("\nArgs:\n")
+    text = prose + re.sub(r"^    (\w[\w, ]*):", r"\n- **\1**:", arguments, flags=re.MULTILINE)
     return re.sub(
         r"(?<=\n\n)(?:    .*\n*)+",
         lambda example: f"```python\n{textwrap.dedent(example[0]).strip()}\n```\n\n",

@@ -56,7 +56,8 @@ def _gather(source: Path, repository: str) -> None:
 
     days, reference, manual = contents.days(), contents.reference(), contents.manual()
     lessons = [lesson for day in days for lesson in day.lessons]
-    books = {page.path: notebooks.for_reading(page.path) for page in [contents.start(), *reference]}
+    books = {page.path: notebooks.for_reading(page.path) for page in reference}
+    books[contents.start().path] = notebooks.start(contents.start())
     books |= {lesson.path: notebooks.lesson(lesson) for lesson in lessons}
     books |= {lesson.lab: notebooks.statement(lesson.lab) for lesson in lessons if lesson.lab}
     links = Links({*books, *(page.path for page in manual)}, repository)

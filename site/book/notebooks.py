@@ -25,9 +25,23 @@ To write the answers and have them checked, [install the course](../../docs/setu
 `make lab`. You can start without a GPU.
 :::"""
 
+_START_NOTE = """\
+:::{admonition} This page opens first in JupyterLab
+:class: tip
+Here you can read it, and every lesson, with nothing installed. To run the cells,
+[install the course](../docs/setup.md).
+:::"""
+
 
 def for_reading(path: Path) -> Notebook:
     return _loaded(outputs.filled(path))
+
+
+def start(page: Page) -> Notebook:
+    notebook = for_reading(page.path)
+    title, _, rest = notebook.cells[0].source.partition("\n")
+    notebook.cells[0].source = f"{title}\n\n{_START_NOTE}\n{rest}"
+    return notebook
 
 
 def lesson(page: Page) -> Notebook:

@@ -67,6 +67,10 @@ def test_text_formulas_and_pictures_can_be_read(visit, scheme, tmp_path):
     assert (paper > 128) == (scheme == "light")
     for ink, style in (("article h2 + p", "color"), (".formula path", "fill")):
         assert abs(brightness(page.locator(ink).first, style) - paper) > 150
+    page.goto("course/day6/6.2-stream-k.html")
+    source = page.locator(".text_html:has(.highlight)").first
+    assert source.evaluate("node => getComputedStyle(node).backgroundColor") == "rgba(0, 0, 0, 0)"
+    assert abs(brightness(source.locator(".k").first, "color") - paper) > 90
     page.goto("index.html")
     picture = page.locator("article img").first
     assert brightness(picture, "backgroundColor") == 255
