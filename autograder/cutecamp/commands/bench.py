@@ -192,6 +192,8 @@ def _library_table(data: dict[str, Any]) -> str:
 TABLES: dict[str, Callable[[Any], str]] = {
     "linear": _suite_table,
     "linear-unseen": _suite_table,
+    "linear-models": _suite_table,
+    "linear-gradients": _suite_table,
     "library": _library_table,
     "attention": _races_table,
 }

@@ -8,10 +8,17 @@ from typing import Any
 from cutecamp.checks.speed import SpeedCheck
 from cutecamp.commands import bench
 from cutecamp.core import catalog
+from cutecamp.gpu import measuring
 from cutecamp_tools import record
+from cutecamp_tools.figures import payoff
 
 PAGES = ("README.md", "docs/figures.md")
 LADDER = "docs/ladder.png"
+_SUITES = {
+    "linear-unseen": "random shapes",
+    "linear-models": "shapes of Llama-3-8B",
+    "linear-gradients": "products of its backward pass",
+}
 
 
 def refreshed(page: str) -> str:
@@ -19,6 +26,7 @@ def refreshed(page: str) -> str:
         "headlines": _headlines(),
         "exercises": _exercises(),
         "unrecorded": _unrecorded(),
+        "payoff": _payoff(),
         "linear": _linear(),
         "library": _library(),
         "trees": _trees(),
@@ -40,6 +48,11 @@ def _headlines() -> str:
         f"{races['causal attention']:.2f}× if causal.",
         width=116,
     )
+
+
+def _payoff() -> str:
+    rows = [[r.work, r.baseline, f"{r.triton:.2f}×", f"{r.cute:.2f}×"] for r in payoff.rows()]
+    return _table(["Work", "Beside", "Triton", "CuTe DSL"], rows)
 
 
 def _exercises() -> str:
@@ -91,13 +104,21 @@ def _linear() -> str:
 
 
 def _library() -> str:
-    data, unseen = _data("library"), _data("linear-unseen")
-    ratios = {_shape(row): row["tflops"] / row["cublas_tflops"] for row in unseen}
-    worst, mean = min(ratios, key=ratios.__getitem__), statistics.geometric_mean(ratios.values())
-    rows = [
-        [f"`linear` on {len(ratios)} random shapes, geometric mean", f"{mean:.2f}× cuBLAS"],
-        [f"the worst of them, {worst}", f"{ratios[worst]:.2f}× cuBLAS"],
-        *([race["work"], f"{race['ratio']:.2f}× {race['baseline']}"] for race in data["races"]),
+    data, rows = _data("library"), []
+    for study, shapes in _SUITES.items():
+        if measuring.is_recorded(study):
+            suite = _data(study)
+            worst = min(suite, key=lambda row: _mean([row]))
+            rows += [
+                [
+                    f"`linear` on {len(suite)} {shapes}, geometric mean",
+                    f"{_mean(suite):.2f}× cuBLAS",
+                ],
+                [f"the worst of them, {_shape(worst)}", f"{_mean([worst]):.2f}× cuBLAS"],
+            ]
+    races = [*data["races"], *(_data("attention") if measuring.is_recorded("attention") else ())]
+    rows += [
+        *([race["work"], f"{race['ratio']:.2f}× {race['baseline']}"] for race in races),
         *([f"host time of {name}", f"{us:.1f} µs"] for name, us in data["host_us"].items()),
         ["`linear`'s largest workspace", f"{data['workspace_mib']:.0f} MiB"],
     ]

@@ -24,6 +24,7 @@ with in_worker():
         library_studies,
         linear_studies,
         ping_pong_studies,
+        triton_studies,
     )
 
 LAB = "6.3-the-whole-kernel"
@@ -271,6 +272,9 @@ STUDIES = [
         for name, task in {
             "linear": linear_studies.suite,
             "linear-one-kernel": linear_studies.one_kernel,
+            "linear-models": linear_studies.models,
+            "linear-gradients": linear_studies.gradients,
+            "awkward-shapes": triton_studies.awkward_shapes,
             "library": library_studies.compare,
             "attention": attention_studies.compare,
         }.items()

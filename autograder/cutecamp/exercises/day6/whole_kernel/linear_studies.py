@@ -1,4 +1,4 @@
-"""`cutecamp_kernels.linear` beside cuBLAS: on the nine shapes of the suite, and on random ones."""
+"""`cutecamp_kernels.linear` beside cuBLAS: on nine chosen shapes, a model's, and random ones."""
 
 import math
 from functools import partial
@@ -15,6 +15,9 @@ from cutecamp_kernels.launch import CompiledEntry, TensorType, sm_count
 from cutecamp_kernels.tuned.choice import choose
 
 Shape = tuple[int, int, int]
+Order = tuple[bool, bool]
+"""Whether x, and the weight, is a transposed view."""
+_AS_STORED = False, False
 
 SHAPES = (
     (2048, 2048, 2048),
@@ -27,10 +30,27 @@ SHAPES = (
     (128, 8192, 8192),
     (256, 1024, 32768),
 )
+PROJECTIONS = ((6144, 4096), (4096, 4096), (28672, 4096), (4096, 14336))
+"""N and K of Llama-3-8B's products."""
+TOKENS = (1, 16, 64, 80, 128, 320, 512, 2048, 8192)
 
 
 def suite() -> list[dict[str, Any]]:
     return [_row(shape, dtype) for dtype in ("float16", "bfloat16") for shape in SHAPES]
+
+
+def models() -> list[dict[str, Any]]:
+    return [_row((m, n, k), "bfloat16") for n, k in PROJECTIONS for m in TOKENS]
+
+
+def gradients() -> list[dict[str, Any]]:
+    """Of x, which reads the weight transposed, and of the weight, which reads both operands so."""
+    m = max(TOKENS)
+    return [
+        _row(shape, "bfloat16", transposed)
+        for n, k in PROJECTIONS
+        for shape, transposed in (((m, k, n), (False, True)), ((n, k, m), (True, True)))
+    ]
 
 
 def one_kernel() -> list[dict[str, Any]]:
@@ -55,12 +75,12 @@ def unseen() -> list[dict[str, Any]]:
     return [_row(shape, "float16") for shape in sorted(shapes)]
 
 
-def _row(shape: Shape, dtype: str) -> dict[str, Any]:
-    return _race(linear, shape, dtype) | {"kernel": str(choose(*shape, sm_count())[0])}
+def _row(shape: Shape, dtype: str, transposed: Order = _AS_STORED) -> dict[str, Any]:
+    return _race(linear, shape, dtype, transposed) | {"kernel": str(choose(*shape, sm_count())[0])}
 
 
-def _race(ours: Any, shape: Shape, dtype: str) -> dict[str, Any]:
-    make = partial(_operands, *shape, getattr(torch, dtype))
+def _race(ours: Any, shape: Shape, dtype: str, transposed: Order = _AS_STORED) -> dict[str, Any]:
+    make = partial(_operands, *shape, getattr(torch, dtype), transposed)
     x, weight = make()
     exact = x.float() @ weight.float().T
     error = ((ours(x, weight) - exact).norm() / exact.norm()).item()
@@ -71,5 +91,9 @@ def _race(ours: Any, shape: Shape, dtype: str) -> dict[str, Any]:
     return {"shape": shape, "dtype": dtype, **rates}
 
 
-def _operands(m: int, n: int, k: int, dtype: torch.dtype) -> tuple[torch.Tensor, ...]:
-    return tuple(torch.randn(rows, k, dtype=dtype, device="cuda") for rows in (m, n))
+def _operands(m: int, n: int, k: int, dtype: torch.dtype, transposed: Order) -> list[torch.Tensor]:
+    random = partial(torch.randn, dtype=dtype, device="cuda")
+    return [
+        random(k, rows).T if is_transposed else random(rows, k)
+        for rows, is_transposed in zip((m, n), transposed, strict=True)
+    ]
