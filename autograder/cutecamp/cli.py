@@ -225,11 +225,12 @@ def reset(exercise: Annotated[str, Argument(metavar="ID")], folder: Folder = Non
 def build(
     prefix: Annotated[str, Argument(help="Only notebooks whose names begin so, as in 0.2.")] = "",
     check: Annotated[bool, Option("--check", help="Change nothing; exit with 1 on drift.")] = False,
+    again: Annotated[bool, Option("--again", help="Run unchanged lessons too.")] = False,
 ) -> None:
-    """For authors: regenerate the solved labs' answer cells and the released labs."""
+    """For authors: regenerate the labs, the figures and the lessons' stored outputs."""
     from cutecamp.commands import build
 
-    raise typer.Exit(build.run(check, prefix))
+    raise typer.Exit(build.run(check, prefix, again and not check))
 
 
 @app.command()

@@ -11,7 +11,7 @@ from nbformat.sign import NotebookNotary
 from nbformat.v4 import new_code_cell, new_notebook, new_output
 from PIL import Image
 
-from cutecamp.commands import lab
+from cutecamp.commands import build, lab
 from cutecamp.core import content
 from cutecamp.errors import InputError
 from cutecamp.lessons import on_gpu, storing
@@ -46,7 +46,7 @@ def store(lesson, *texts):
         cell.id: {"code": outputs.digest(cell.source), "outputs": [new_output("stream", text=text)]}
         for cell, text in zip(cells, texts, strict=True)
     }
-    outputs.write(lesson, outputs.Stored(entries))
+    outputs.write(lesson, outputs.Stored(entries, record=storing.record_digest()))
 
 
 def printed(notebook):
@@ -124,6 +124,29 @@ def test_renewal_keeps_a_learners_own_outputs_and_their_trust(lesson, tmp_path, 
     renewed = nbformat.read(workspace.root / NAME, 4)
     assert printed(renewed) == ["mine", "new B"]
     assert NotebookNotary().check_signature(renewed) == was_trusted
+
+
+def test_build_runs_only_the_lessons_that_have_changed(lesson, monkeypatch, capsys):
+    ran = []
+    monkeypatch.setattr(storing, "renew", ran.append)
+    write(lesson, "a")
+    store(lesson, "A")
+    assert build.store_outputs([lesson], check_only=True, again=False)
+    assert build.store_outputs([lesson], check_only=False, again=False)
+    write(lesson, "b")
+    assert not build.store_outputs([lesson], check_only=True, again=False)
+    assert capsys.readouterr().out == "Out of date: outputs/day0/0.1-small.json\n"
+    assert not ran
+    assert build.store_outputs([lesson], check_only=False, again=False)
+    assert ran == [lesson]
+
+
+def test_a_new_gpu_record_outdates_the_outputs(lesson, monkeypatch, tmp_path):
+    write(lesson, "a")
+    store(lesson, "A")
+    monkeypatch.setattr(storing.record, "PATH", tmp_path / "record.json")
+    storing.record.PATH.write_text("{}")
+    assert storing.is_stale(lesson)
 
 
 def test_outputs_without_a_lesson_are_found(lesson):

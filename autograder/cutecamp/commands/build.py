@@ -1,7 +1,8 @@
 """`cutecamp build`: regenerate what is generated, so that each thing has one master.
 
 In a solved lab: each exercise's heading (from its definition), its answer cell (from its module)
-and nbgrader's metadata. Then nbgrader makes the released labs. Every notebook loses its outputs.
+and nbgrader's metadata. Then nbgrader makes the released labs. Every notebook loses its outputs,
+and each lesson whose code has changed is run, so that its outputs are stored apart from it.
 The figures in the README and docs, and the README's chart, come from the GPU record.
 """
 
@@ -20,9 +21,10 @@ from cutecamp.core import catalog, content
 from cutecamp.core.answer import reference_text
 from cutecamp.core.exercise import Exercise
 from cutecamp.errors import InputError
+from cutecamp.lessons import on_gpu, storing
 from cutecamp.notebook import ladder, marking
 from cutecamp.notebook.nbgrader_glue import configure
-from cutecamp.storage import files
+from cutecamp.storage import files, outputs
 from cutecamp.storage.workspace import notebooks_in
 from cutecamp_tools import record
 from cutecamp_tools.figures.ladder import draw_ladder
@@ -34,7 +36,7 @@ _METADATA = {
 }
 
 
-def run(check_only: bool, prefix: str = "") -> int:
+def run(check_only: bool, prefix: str = "", again: bool = False) -> int:
     """Rebuild the notebooks whose names begin with `prefix`. Returns the exit code."""
     if not content.IN_CHECKOUT:
         raise InputError("`build` works in a checkout of the course, not in an installed copy.")
@@ -56,7 +58,26 @@ def run(check_only: bool, prefix: str = "") -> int:
         files.write_atomically(content.ROOT / figures_page.LADDER, png(chart))
     for path in strays:
         print(f"Has no solved lab; move or delete it: {path.relative_to(content.ROOT)}")
-    return int(bool(strays or (check_only and drifted)))
+    are_stored = store_outputs(_named(content.ROOT / "course", prefix), check_only, again)
+    return int(bool(strays or (check_only and drifted) or not are_stored))
+
+
+def store_outputs(lessons: list[Path], check_only: bool, again: bool) -> bool:
+    """Returns whether the stored outputs are now in step with the lessons."""
+    stale = [lesson for lesson in lessons if again or storing.is_stale(lesson)]
+    for lesson in lessons:
+        name = outputs.path_of(lesson).relative_to(content.ROOT)
+        if lesson in stale:
+            print(
+                f"{'Out of date' if check_only else 'Running the lesson for'}: {name}", flush=True
+            )
+        if not check_only:
+            (storing if lesson in stale else on_gpu).renew(lesson)
+    if waiting := sum(len(on_gpu.missing(lesson)) for lesson in lessons):
+        print(f"Cells whose outputs only a build on a Hopper card can store: {waiting}.")
+    for path in (strays := storing.strays()):
+        print(f"Has no lesson; move or delete it: {path.relative_to(content.ROOT)}")
+    return not (strays or (check_only and stale))
 
 
 def generate(root: Path, prefix: str = "") -> dict[Path, bytes]:

@@ -16,14 +16,13 @@ from cutecamp.storage.workspace import Workspace, notebooks_in
 from cutecamp_tools import record
 
 _ABOUT_THE_READER = re.compile(r"^%(doctor|progress)\b", re.MULTILINE)
-_READS_THE_RECORD = re.compile(r"\bmeasure\(|\brecord\.|%ladder")
 
 
 def is_stale(lesson: Path) -> bool:
     stored, codes = outputs.read(lesson), _codes(lesson)
     made_by = {name: entry["code"] for name, entry in stored.cells.items()}
     wanted = {name: outputs.digest(code) for name, code in codes.items()}
-    return (made_by, stored.record) != (wanted, _record_digest(codes))
+    return (made_by, stored.record) != (wanted, record_digest())
 
 
 def renew(lesson: Path) -> None:
@@ -37,7 +36,7 @@ def renew(lesson: Path) -> None:
         executed = kernel.execute(notebook, place, {"CUDA_VISIBLE_DEVICES": ""})
     if found := kernel.complaints(executed):
         raise InputError(f"{lesson.name} does not run cleanly.\n\n" + "\n\n".join(found))
-    stored.cells, stored.record = {}, _record_digest(codes)
+    stored.cells, stored.record = {}, record_digest()
     for cell in outputs.code_cells(executed):
         shown = [] if _ABOUT_THE_READER.search(codes[cell["id"]]) else cell["outputs"]
         text = json.dumps(stills.stills(shown, kernel.widgets(executed)))
@@ -60,7 +59,5 @@ def _codes(lesson: Path) -> dict[str, str]:
     return {cell["id"]: text_of(cell) for cell in cells}
 
 
-def _record_digest(codes: dict[str, str]) -> str:
-    if not any(map(_READS_THE_RECORD.search, codes.values())):
-        return ""
+def record_digest() -> str:
     return outputs.digest(record.PATH.read_text(encoding="utf-8"))

@@ -33,7 +33,7 @@ class Stored:
     on_gpu: dict[str, dict[str, Any]] = field(default_factory=dict)
     """What the cells that need a GPU showed on one."""
     record: str = ""
-    """A digest of the GPU record, if the lesson shows figures from it."""
+    """A digest of the GPU record, whose figures a lesson may show."""
 
 
 def digest(*texts: str) -> str:
