@@ -329,6 +329,7 @@ def test_the_digests_reach_all_code_that_judges(monkeypatch):
     folders = ("checks", "rehearsal", "worker/tasks", "worker/interpreter")
     paths = [path for folder in folders for path in (package / folder).rglob("[a-z]*.py")]
     assert {path.name for path in paths if symbols.read(path) not in reached} == {
+        "evidence.py",
         "ncu.py",
         "study.py",
     }

@@ -20,10 +20,12 @@ class Variant:
     """The first check to fail, or "any" where that depends on the machine."""
     append: str = ""
     run_seconds: float | None = None
+    instead: str = ""
+    """A whole answer, in place of the reference."""
 
     @property
     def text(self):
-        text = reference_text(catalog.exercise(self.exercise))
+        text = self.instead or reference_text(catalog.exercise(self.exercise))
         for old, new in self.edits.items():
             assert old in text, f"{self.exercise}, {self.name}: the reference has no `{old}`"
             text = text.replace(old, new)
