@@ -41,6 +41,8 @@ def test_a_handout_has_the_wheel_s_code_the_calibration_and_no_solution(tmp_path
     shared = [{n.partition(".data/")[2] for n in files} for files in (real, given)]
     assert shared[0] == shared[1] and len(shared[0]) > 1
     assert not [name for name in given if "/solutions/" in name or "/course/day1/" in name]
+    assert f"{content.IN_WHEEL}/outputs/day0/0.1-the-machine.json" in given
+    assert not [name for name in given if "/outputs/day1/" in name]
     assert not [name for name, data in given.items() if b"BEGIN SOLUTION" in data]
     cards = json.loads(given[f"{content.IN_WHEEL}/{calibration.NAME}"])["cards"]
     assert cards["L4, 58 SMs"]["exercises"]["triton-matmul"] == entry

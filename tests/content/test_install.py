@@ -175,7 +175,7 @@ def test_the_wheel_ships_the_content_and_no_litter(installed):
     folders = ("course", "exercises", "solutions")
     originals = [path for name in folders for path in notebooks_in(ROOT / name)]
     originals += [*ROOT.glob("solutions/answers/*/*.py"), ROOT / "nbgrader_config.py"]
-    originals += ROOT.glob("outputs/**/*.*")
+    originals += filter(Path.is_file, ROOT.glob("outputs/**/*"))
     content = installed / "cutecamp/content"
     assert {path.relative_to(content) for path in content.rglob("*") if path.is_file()} >= {
         Path("course/day99/new.ipynb"),
