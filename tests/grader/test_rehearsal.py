@@ -155,6 +155,23 @@ def test_warps_may_give_up_their_registers_in_branches_of_their_own(tmp_path):
     assert found(Variant("gemm-warp-specialized", "", edits), tmp_path)["outcome"] == "right"
 
 
+@pytest.mark.parametrize(
+    ("exercise_id", "edits", "said"),
+    [
+        ("solo-causal-conv", {"order=(1, 0)": "order=(0, 1)"}, "TMA can't transpose"),
+        ("solo-scores", {", swizzle=layout_out.inner": ""}, "`sS` has no swizzle"),
+        (
+            "solo-scores",
+            {"layout_out.outer, 1024, swizzle=layout_out.inner": "layout_out, 1024"},
+            "`sS` has `Swizzle<3,5,3>`",
+        ),
+    ],
+)
+def test_an_atom_must_agree_with_its_matrix_and_its_buffer(exercise_id, edits, said, tmp_path):
+    result = found(Variant(exercise_id, said, edits), tmp_path)
+    assert result["outcome"] == "slip" and said in result["message"], result
+
+
 def test_a_parity_of_minus_one_is_named(tmp_path):
     variant = Variant("gemm-own-pipeline", "", {"(lap + 1) % 2": "(lap - 1) % 2"})
     assert "waits for parity -1" in found(variant, tmp_path)["message"]

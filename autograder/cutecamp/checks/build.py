@@ -17,6 +17,11 @@ with in_worker():
     from cutecamp.worker.tasks import kernels as kernel_tasks
 
 MAX_CONFIGURATIONS = 12
+_TOO_MUCH = "Give each thread less to hold, with a smaller tile or more warps, or more registers."
+_INDEXED = (
+    "It is not for lack of room. Is a tensor in registers indexed by a value that is known only "
+    "at run time?"
+)
 
 
 class MissingInstruction(Failure):
@@ -91,10 +96,9 @@ class BuildCheck(Check):
             if not re.search(instruction.pattern, ptx):
                 return f"The {self.arch} code has no {instruction.name}. {instruction.advice}"
         if stack := max(kernel["stack"] for kernel in kernels):
-            return (
-                f"Registers spill: each thread keeps {stack} bytes in local memory. Give each "
-                "thread less to hold, with a smaller tile or more warps, or more registers."
-            )
+            # What does not fit is spilled by the assembler, so the PTX does not show it.
+            cure = _INDEXED if "st.local" in ptx else _TOO_MUCH
+            return f"Registers spill: each thread keeps {stack} bytes in local memory. {cure}"
         if self.shared_limit and (need := max(k["shared"] for k in kernels)) > self.shared_limit:
             return (
                 f"It needs {need / 1024:.0f} KB of shared memory, and the limit is "

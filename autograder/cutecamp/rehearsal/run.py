@@ -171,8 +171,9 @@ def _launch(stage: Stage, contract: Contract, problem: Problem, launcher: Launch
     stage.follow(entry, *arguments, None, summaries=sizes, constants=constants, launcher=launcher)
     memories = {x.memory.name: x.memory for x in arguments if isinstance(x, Tensor)}
     expected = contract.outputs(*(terms for _, terms in made if terms is not None))
-    for name, terms in expected.items():
-        judging.judge(memories[name], getattr(terms, "cells", terms), launcher.grids)
+    with launcher.explaining():
+        for name, terms in expected.items():
+            judging.judge(memories[name], getattr(terms, "cells", terms), launcher.grids)
     outputs = [memories[name] for name in expected if not memories[name].integer]
     for grid in launcher.grids:
         if problem.most_blocks and (blocks := math.prod(grid.shape)) > problem.most_blocks:

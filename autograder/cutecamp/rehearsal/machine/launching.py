@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from cutecamp.rehearsal.findings import NotFollowed, Place, Slip, places
 from cutecamp.rehearsal.machine.accesses import REMOTE_STORE, TMA_LOAD, TMA_STORE, why_in_flight
@@ -26,6 +27,17 @@ class Launcher:
     def __init__(self, parted: frozenset[int], backwards: bool) -> None:
         self._parted, self._backwards = parted, backwards
         self.grids: list[Grid] = []
+        self._blocks: list[Block] = []
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """A slip is told with the first oddity that any block has met."""
+        try:
+            yield
+        except Slip as slip:
+            for place, oddity in [x for block in self._blocks for x in block.oddities.items()][:1]:
+                slip.args, slip.blamed = (f"{slip}\n{oddity}",), [place, *slip.blamed]
+            raise
 
     def launch(self, grid: Grid, body: Callable[[], None], blocks_per_sm: int) -> None:
         _require_valid(grid)
@@ -34,16 +46,14 @@ class Launcher:
         if self._backwards:
             blocks.reverse()
         teams = [team for block in blocks for team in self._teams(block)]
+        self._blocks += blocks
         try:
-            _follow(teams, body)
-            for block in blocks:
-                _require_finished(block)
-                _require_registers(block, blocks_per_sm)
-                _require_room(block)
-        except Slip as slip:
-            for place, oddity in [x for block in blocks for x in block.oddities.items()][:1]:
-                slip.args, slip.blamed = (f"{slip}\n{oddity}",), [place, *slip.blamed]
-            raise
+            with self.explaining():
+                _follow(teams, body)
+                for block in blocks:
+                    _require_finished(block)
+                    _require_registers(block, blocks_per_sm)
+                    _require_room(block)
         finally:
             for team in teams:
                 team.dismiss()

@@ -15,7 +15,7 @@ from cutecamp.rehearsal.machine.threads import Mask, Warp, now
 from cutecamp.rehearsal.meanings import waits
 from cutecamp.rehearsal.meanings.table import means, method
 from cutecamp.rehearsal.terms import LEDGER, ZERO, hashes
-from cutecamp.rehearsal.values.layouts import Layout, size_of
+from cutecamp.rehearsal.values.layouts import Layout, Swizzle, leaves, size_of
 from cutecamp.rehearsal.values.numbers import agreed, lanes_of
 from cutecamp.rehearsal.values.questions import Static
 from cutecamp.rehearsal.values.tensors import Coordinates, Pointer, Tensor, identity, plain
@@ -30,6 +30,7 @@ class Atom:
     box: int
     """Elements."""
     sharers: int
+    swizzle: Swizzle | None
 
     @property
     def value_type(self) -> Any:
@@ -43,7 +44,33 @@ def _make_atom(
     if type(op.real) not in (*_LOADS, cpasync.CopyBulkTensorTileS2GOp):
         raise NotFollowed(f"a copy with `{type(op.real).__name__}`")
     box = size_of(plain(getattr(cta_tiler, "shape", cta_tiler)))
-    return Atom(op, gmem_tensor, box, num_multicast), identity(gmem_tensor.shape)
+    if isinstance(cta_tiler, tuple):
+        _require_no_transpose(gmem_tensor, getattr(smem_layout_, "outer", smem_layout_))
+    swizzle = getattr(smem_layout_, "inner", None)
+    return Atom(op, gmem_tensor, box, num_multicast, swizzle), identity(gmem_tensor.shape)
+
+
+def _contiguous_modes(layout: Layout) -> list[int]:
+    return [
+        number
+        for number, mode in enumerate(layout.modes())
+        if any(
+            n > 1 and d == 1 for n, d in zip(*map(leaves, (mode.shape, mode.stride)), strict=True)
+        )
+    ]
+
+
+def _require_no_transpose(matrix: Tensor, tile: Layout) -> None:
+    """The DSL makes such an atom, and TMA then takes the wrong mode's stride to be 1."""
+    there, here = _contiguous_modes(matrix.layout), _contiguous_modes(tile)
+    if there and here and here[0] not in there:
+        raise Slip(
+            f"{LEDGER.place} makes an atom whose tile is contiguous in mode {here[0]}, for a view "
+            f"of {matrix.memory} that is contiguous in mode {there[0]}. TMA can't transpose: the "
+            "same mode must have a stride of 1 in both. A layout with no strides is column-major, "
+            "and the tile is cut from the tensor's first modes.",
+            LEDGER.place,
+        )
 
 
 @means(cpasync.tma_partition)
@@ -92,6 +119,7 @@ def copy(
         corner = box.memory.unpack(agreed(box.iterator.offset, lanes))
         addresses, inside = _clipped(matrix, [a + b for a, b in zip(corner, steps, strict=True)])
         here = span._replace(low=span.low + start, high=span.high + start)
+        places = _as_threads_see(offsets + start, atom, shared.iterator)
         try:
             shared.memory.require_inside(np.array([here.low, here.high - 1]), "reaches")
             if loads and tma_bar_ptr:
@@ -101,15 +129,32 @@ def copy(
                 cells = LEDGER.move(cells, cuts)
                 barrier = tma_bar_ptr, agreed(tma_bar_ptr.offset, lanes)
                 for rank in _ranks(mcast_mask, lanes):
-                    _land(shared.memory.in_rank(rank), offsets + start, here, cells, barrier, warp)
+                    _land(shared.memory.in_rank(rank), places, here, cells, barrier, warp)
             else:
                 warp.groups[TMA_STORE][-1].append(shared.memory.record(TMA_STORE, here, [warp]))
-                cells = LEDGER.move(shared.memory.cells[offsets[inside] + start], cuts)
+                cells = LEDGER.move(shared.memory.cells[places[inside]], cuts)
                 matrix.memory.require_inside(addresses, "writes")
                 matrix.memory.put(addresses, cells)
         except Slip as slip:
             slip.related += cuts
             raise
+
+
+def _as_threads_see(offsets: Addresses, atom: Atom, buffer: Pointer) -> Addresses:
+    """TMA swizzles as its atom says, and the threads as their pointer does."""
+    ours, theirs = (x if x and x.num_bits else None for x in (atom.swizzle, buffer.swizzle))
+    if ours == theirs or (ours and (ours.num_base, ours.num_shift) != (4, 3)):
+        return offsets
+    now.team.block.oddities[LEDGER.place] = (
+        f"The atom of {LEDGER.place} has {ours or 'no swizzle'}, and {buffer.memory} has "
+        f"{theirs or 'no swizzle'}, both counted in bytes. Make the atom from the whole layout, "
+        "and allocate with `layout.outer` and `swizzle=layout.inner`."
+    )
+    itemsize = buffer.dtype.width // 8
+    addresses = offsets * itemsize
+    for swizzle in filter(None, (ours, theirs)):
+        addresses = swizzle.of(addresses)
+    return np.asarray(addresses // itemsize)
 
 
 @cache

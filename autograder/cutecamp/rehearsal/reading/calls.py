@@ -12,7 +12,7 @@ from typing import Any
 import cutlass
 import cutlass.cute as cute
 
-from cutecamp.rehearsal.findings import NotFollowed, Place
+from cutecamp.rehearsal.findings import NotFollowed, Place, Slip
 from cutecamp.rehearsal.machine.launching import Launcher
 from cutecamp.rehearsal.machine.threads import Grid, now
 from cutecamp.rehearsal.meanings import copies, pipelines, products, scalars, views
@@ -72,10 +72,16 @@ class _Prepared:
         block: Any = 1,
         cluster: Any = None,
         min_blocks_per_mp: int = 0,
-        **_: Any,
+        **options: Any,
     ) -> None:
         grid, block, cluster = ((*leaves(plain(x)), 1, 1)[:3] for x in (grid, block, cluster or 1))
         self.launcher.launch(Grid(grid, block, cluster, LEDGER.place), self.body, min_blocks_per_mp)
+        if not options.keys() & {"stream", "async_deps"}:
+            raise Slip(
+                f"{LEDGER.place} launches on the default stream, so the kernel may start before "
+                "its inputs are written. Pass `stream=stream` to `launch`.",
+                LEDGER.place,
+            )
 
 
 class Reader(Statements):

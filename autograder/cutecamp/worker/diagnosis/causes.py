@@ -76,6 +76,12 @@ _CAUSES: dict[str, dict[str, str]] = {
         "tensor's `element_type`.",
         "to have the same size in mode-1": "The two sides were cut by different partitions. A "
         "fragment needs `retile` before a tiled copy can use it.",
+        "src and dst need be .*CoordTensorType": "A TMA copy goes between shared memory and a "
+        "tensor of coordinates, and `cute.copy` takes the source first. `tma_partition` returns "
+        "shared memory first, whichever way the copy goes.",
+        "Expected affine layout for|legalize operation 'cute_nvgpu.make_gmma_smem_desc'": "WGMMA "
+        "reads only a few layouts, with the swizzle on the pointer. Take one from "
+        "`make_smem_layout_a`, and allocate with `layout.outer` and `swizzle=layout.inner`.",
         "expects arch to be|Error: unsupported operation": "The kernel uses an instruction that "
         "this exercise's card lacks. WGMMA, TMA, clusters and `setmaxregister` are Hopper's.",
     },
