@@ -49,6 +49,8 @@ VARIANTS = [
         "any",
     ),
     rope("the stream is an argument", {"use_tvm_ffi_env_stream=True": ""}, "stream", "any"),
+    rope("no stream", {", stream=stream": ""}, "Pass `stream=stream`", "any"),
+    rope("in FP16", {".load().to(Float32)": ".load()"}, "rounded to FP16", "any"),
     rope("options dropped", {"ffi {options}": "ffi"}, "kept no code", "build"),
     rope("nothing returned", {"return cute.compile": "cute.compile"}, "must return", "any"),
     rope(

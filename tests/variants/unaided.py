@@ -29,8 +29,9 @@ VARIANTS = [
         "outside `mOut`",
         "any",
     ),
+    conv("in FP16", {".load().to(Float32)": ".load()"}, "FP16", "any"),
     conv("a smaller tile", {"64, 128\n": "32, 256\n"}),
-    rows("unrolled by 8", {UNROLLED: "cutlass.range(lower, 64, 2, unroll=8)"}, "spill", "build"),
+    rows("unrolled by 8", {UNROLLED: "cutlass.range(lower, 64, 2, unroll=8)"}, "indexed", "build"),
     rows("one scale for both rows", {"mScale[row]": "mScale[places[0][0]]"}, "mD", "any"),
     rows("unrolled by the compiler", {UNROLLED: "cutlass.range(lower, 64, 2, unroll_full=True)"}),
     scores(
@@ -45,6 +46,8 @@ VARIANTS = [
     ),
     scores("no scale", {" * scale)": ")"}, "lacks `scale`|mS", "any"),
     scores("head 0's keys", {"(across, 0, head)": "(across, 0, 0)"}, "mK|same head", "any"),
+    scores("Q has no swizzle", {", swizzle=layout_in.inner": ""}, "layout.inner", "any"),
+    scores("the store turned", {"store, tSsS, tSgS": "store, tSgS, tSsS"}, "source first", "any"),
     scores("no proxy fence", {FENCE: ""}, "fence", "any"),
     scores(
         "the grid turned",

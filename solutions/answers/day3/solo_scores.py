@@ -58,11 +58,10 @@ def scores_kernel(
     tCrQ = tiled_mma.make_fragment_A(tiled_mma.get_slice(0).partition_A(sQ))  # (MMA, m64, k16)
     tCrK = tiled_mma.make_fragment_B(tiled_mma.get_slice(0).partition_B(sK))  # (MMA, 1, k16)
     acc = cute.make_rmem_tensor(tiled_mma.partition_shape_C((TILE, TILE)), Float32)
-    acc.fill(0.0)
-    tiled_mma.set(warpgroup.Field.ACCUMULATE, True)
     cute.arch.mbarrier_wait(barrier, 0)
     warpgroup.fence()
     for k16 in cutlass.range_constexpr(HEAD // 16):
+        tiled_mma.set(warpgroup.Field.ACCUMULATE, k16 > 0)
         cute.gemm(tiled_mma, acc, tCrQ[None, None, k16], tCrK[None, None, k16], acc)
     warpgroup.commit_group()
     warpgroup.wait_group(0)

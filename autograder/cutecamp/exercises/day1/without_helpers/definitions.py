@@ -21,6 +21,12 @@ PROOF = (
     "`rope`: each needs `align<16>`, a last stride of 1, and other strides that are static or "
     "have `div=8`. Then move 8 neighbours at a time, with `.load()` and `.store()`."
 )
+IN_FP32 = Instruction(
+    "pure FP32 arithmetic",
+    r"(?s)\A(?!.*\b(add|sub|mul|fma)(\.\w+)*\.f16)",
+    "Some products or sums are rounded to FP16. Convert what you load with `.to(Float32)`, and "
+    "round once, at the end.",
+)
 
 EXERCISES = [
     Exercise(
@@ -100,7 +106,7 @@ EXERCISES = [
                         "with `use_tvm_ffi_env_stream=True`.",
                     ),
                     rope_case("other sizes", 2, 7, "tokens and heads must both be symbols."),
-                    rope_case("one head", 3, 1, "the symbols may promise no divisibility."),
+                    rope_case("one head", 1, 1, "the symbols may promise no divisibility."),
                     rope_case(
                         "tensors with gaps between their tokens",
                         3,
@@ -118,6 +124,7 @@ EXERCISES = [
                         rf"(?s)\A(?!.*(ld|st)\.global(?!{WIDE}))",
                         f"Some loads or stores are narrower than 128 bits. {PROOF}",
                     ),
+                    IN_FP32,
                 ),
             ),
             SpeedCheck(

@@ -5,6 +5,7 @@ from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.speed import SpeedCheck
 from cutecamp.core.exercise import Exercise, Study
 from cutecamp.exercises import parts
+from cutecamp.exercises.day1.without_helpers.definitions import IN_FP32
 from cutecamp.exercises.day2.tiled_copy_and_tma.definitions import BARRIER_INSTRUCTIONS, TMA_LOAD
 from cutecamp.exercises.day2.unaided import contracts, problems
 from cutecamp.worker.references import in_worker
@@ -98,6 +99,7 @@ SOLO = Exercise(
                 ),
                 *BARRIER_INSTRUCTIONS,
                 Instruction("loads from shared memory", r"ld\.shared", "Read what TMA brought."),
+                IN_FP32,
             ),
         ),
         SpeedCheck(

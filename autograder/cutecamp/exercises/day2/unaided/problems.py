@@ -44,7 +44,7 @@ def products_reference(a: Array, b: Array, c: Array) -> dict[str, Expected]:
 def conv_case(label: str, t: int, c: int, suspect: str = "", gap: int = 0) -> Case:
     operands = (
         Operand("mX", (t, c), strides=(c + gap, 1), alignment=16),
-        Operand("mW", (TAPS, c), alignment=16),
+        Operand("mW", (TAPS, c), strides=(c + 3 * gap, 1), alignment=16),
         Operand("mOut", (t, c), role="out", strides=(c + 2 * gap, 1), alignment=16),
     )
     return Case(f"{label} (T = {t}, C = {c})", operands, suspect)

@@ -37,14 +37,18 @@ def rows_reference(a: Array, b: Array, scale: Array) -> dict[str, Expected]:
 def scores_case(
     label: str, size: tuple[int, int, int], suspect: str = "", interleaved: bool = False
 ) -> Case:
-    """`interleaved` inputs are views of (length, heads, 64), as a projection leaves them."""
+    """`interleaved` inputs are views of (length, heads, 64), as a projection leaves them.
+
+    Their output has gaps between its rows and its heads, and their scale is another.
+    """
     heads, queries, keys = size
     strides = (HEAD, heads * HEAD, 1) if interleaved else None
+    gaps = ((queries + 1) * (keys + 8), keys + 8, 1) if interleaved else None
     arguments = (
         Operand("mQ", (heads, queries, HEAD), strides=strides, alignment=16),
         Operand("mK", (heads, keys, HEAD), strides=strides, alignment=16),
-        Operand("mS", size, role="out", alignment=16),
-        0.125,
+        Operand("mS", size, role="out", strides=gaps, alignment=16),
+        0.3 if interleaved else 0.125,
     )
     return Case(f"{label} (H = {heads}, M = {queries}, N = {keys})", arguments, suspect)
 
@@ -56,7 +60,8 @@ def scores_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
     yield scores_case("several heads", (3, 256, 256), "all three tensors need the same head.")
     yield scores_case("ragged", (3, m, n), per_head)
     yield scores_case("one row", (2, 1, 8), per_head)
-    yield scores_case("heads interleaved", (5, m, n), "take the strides from the tensors.", True)
+    given = "take the strides from the tensors, and the scale from its argument."
+    yield scores_case("heads interleaved, and another scale", (5, m, n), given, True)
     yield scores_case(
         "many waves",
         (9, 1024 + m, 1024 + n),
