@@ -105,7 +105,8 @@ class Swizzle:
     num_shift: int
 
     def of(self, offsets: NDArray[np.int64]) -> NDArray[np.int64]:
-        return offsets ^ (offsets >> self.num_shift & (2**self.num_bits - 1 << self.num_base))
+        changed = ((1 << self.num_bits) - 1) << self.num_base
+        return offsets ^ (offsets >> self.num_shift & changed)
 
     def __str__(self) -> str:
         return f"`Swizzle<{self.num_bits},{self.num_base},{self.num_shift}>`"
