@@ -1,11 +1,15 @@
 """What the empty-cell kernels and bug hunts of days 4 to 6 rely on, beyond their variants."""
 
 import importlib
+from pathlib import Path
 
 import cutlass.cute as cute
 import numpy as np
 import pytest
 import torch
+import variants
+from cutlass import pipeline
+from cutlass.cute.runtime import from_dlpack
 from rehearsing import rehearsed
 from variants import Variant
 
@@ -57,6 +61,72 @@ def test_a_ring_that_starts_again_is_found(tmp_path):
     """It is no variant, since on a GPU it might hang."""
     text = Variant("solo-lora", "", {"u, v, x.k_blocks())": "u, v, Int32(0))"}).text
     assert "overwrites `sA`" in rehearsed("solo-lora", text, tmp_path)["message"]
+
+
+def slip_in_the_learners(name, edits, folder):
+    path = Path(variants.__file__).with_name("whole_answers") / f"{name.replace('-', '_')}.py"
+    text = path.read_text("utf-8")
+    for old, new in edits.items():
+        assert old in text
+        text = text.replace(old, new)
+    found = rehearsed(name, text, folder)
+    assert found["outcome"] == "slip", found
+    return found["message"]
+
+
+def test_a_state_that_a_function_does_not_return_stays_behind(tmp_path):
+    edits = {"write = load(x, w": "load(x, w"}
+    assert "return the state" in slip_in_the_learners("solo-lora", edits, tmp_path)
+
+
+def test_a_loop_loses_what_a_function_does_to_a_state(tmp_path):
+    edits = {"read.advance()": "on(read)", "def sources": "def on(x): x.advance()\ndef sources"}
+    assert "same stage and phase" in slip_in_the_learners("solo-lora", edits, tmp_path)
+
+
+def test_the_dsl_treats_states_as_the_rehearsal_does():
+    def on(state):
+        state.advance()
+
+    @cute.jit
+    def run_on(state, steps):
+        for _ in range(steps):
+            state.advance()
+
+    @cute.jit
+    def indices(mOut, steps: cute.Int32):
+        state = pipeline.make_pipeline_state(pipeline.PipelineUserType.Consumer, 8)
+        run_on(state, steps)
+        mOut[0] = state.index
+        for _ in range(steps):
+            on(state)
+            mOut[1] = state.index
+
+    out = torch.full((2,), -1, dtype=torch.int32)
+    indices(from_dlpack(out), 3)
+    assert out.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        {"mX.element_type": "cutlass.Float16"},
+        {
+            "(dtype, layout_d.outer": "(cutlass.Float16, layout_d.outer",
+            "num_matrices=4), dtype": "num_matrices=4), cutlass.Float16",
+            "shape, dtype)": "shape, cutlass.Float16)",
+            ".to(dtype)": ".to(cutlass.Float16)",
+        },
+    ],
+    ids=["operands", "output"],
+)
+def test_bf16_in_a_buffer_of_fp16_is_found(edits, tmp_path):
+    assert "TMA converts nothing" in slip_in_the_learners("solo-lora", edits, tmp_path)
+
+
+def test_a_relu_written_with_where_is_not_blamed(tmp_path):
+    edits = {"in (1, 2):": "in (1,):"}
+    assert "It lacks mV[4]" in slip_in_the_learners("solo-mlp-score", edits, tmp_path)
 
 
 def test_a_stage_too_many_is_found(tmp_path):

@@ -56,7 +56,7 @@ class Stage:
         reader = Reader(self._sources, launcher, summaries, constants or {})
         one = (1, 1, 1)
         now.team = Team(Block(Grid(one, one, one, Place()), (0, 0, 0), []), range(1))
-        now.team.call, now.branches, LEDGER.place = reader.call, {}, Place()
+        now.team.call, now.branches, now.remark, LEDGER.place = reader.call, {}, "", Place()
         return reader.call(function, *arguments)
 
     def hold_to(self, contract: Contract) -> None:
@@ -69,12 +69,16 @@ def rehearse(
 ) -> dict[str, Any]:
     """`outcome` is "right", "slip", "shortfall" or "not checked"; `message` is for the learner."""
     sources = Sources(labels, given)
-    stage, now.steps_left = Stage(answer, sources), STEPS
+    stage, now.steps_left, now.remark = Stage(answer, sources), STEPS, ""
     try:
         with _room():
             summary = _play(stage, contract)
     except Slip as slip:
-        lines = [stage.heading, str(slip), *quoting.lines_behind(slip, sources)]
+        lines = [
+            stage.heading,
+            f"{slip}\n{now.remark}".rstrip(),
+            *quoting.lines_behind(slip, sources),
+        ]
         found = {"outcome": "slip", "message": "\n".join(lines), "hangs": slip.hangs}
         if isinstance(slip, judging.WrongOutput) and hasattr(slip, "states"):
             found |= {"name": slip.name, "states": slip.states}

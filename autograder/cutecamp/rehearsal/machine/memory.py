@@ -177,6 +177,8 @@ class Shared(Common):
         """What the source calls pointers into it, by address."""
         self.untyped = False
         """True for plain bytes, until a pointer gives them a type."""
+        self.loaded_type: Any = None
+        """That of the matrix from which TMA last filled it."""
 
     def put(self, addresses: Addresses, cells: Cells) -> None:
         if LEDGER.place not in self.writes and cells.size and not self.integer:

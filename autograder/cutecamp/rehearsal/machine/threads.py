@@ -203,6 +203,8 @@ class Now:
     steps_left = 0
     branches: dict[Place, bool]
     """The learner's branches and loops, and whether any thread has entered each."""
+    remark = ""
+    """Something that is allowed, but is a likely cause if a slip follows."""
 
     def spend(self, steps: int) -> None:
         self.steps_left -= steps

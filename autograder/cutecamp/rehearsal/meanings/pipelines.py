@@ -1,17 +1,17 @@
 """`cutlass.pipeline`, in terms of the mbarriers that it waits and arrives on."""
 
-import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from cutlass import pipeline
 
-from cutecamp.rehearsal.findings import NotFollowed
+from cutecamp.rehearsal.findings import NotFollowed, Place
 from cutecamp.rehearsal.machine.threads import WARP, now
 from cutecamp.rehearsal.meanings import waits
 from cutecamp.rehearsal.meanings.scalars import elect_one
 from cutecamp.rehearsal.meanings.table import means
+from cutecamp.rehearsal.terms import LEDGER
 from cutecamp.rehearsal.values.layouts import Layout
 from cutecamp.rehearsal.values.numbers import Int, choose, uniform
 from cutecamp.rehearsal.values.tensors import Pointer
@@ -19,16 +19,30 @@ from cutecamp.rehearsal.values.tensors import Pointer
 
 @means(pipeline.PipelineState)
 @dataclass
-class _State:
+class State:
     stages: int
     count: Any
     index: Any
     phase: Any
 
-    def clone(self) -> "_State":
-        return copy.copy(self)
+    def __post_init__(self) -> None:
+        self.left_at: Place | None = None
+        """The run-time loop or branch that went on with a copy of it."""
+
+    def clone(self) -> "State":
+        self._note_use()
+        return replace(self)
+
+    def _note_use(self) -> None:
+        if self.left_at and not now.remark:
+            now.remark = (
+                f"The state used at {LEDGER.place} has missed any `advance()` under "
+                f"{self.left_at}. What a function's run-time loop or `if` does to a state does not "
+                "reach its caller: return the state, and assign it."
+            )
 
     def advance(self, count: Any = 1) -> None:
+        self._note_use()
         mask = now.team.mask
         step = count if mask is None else choose(Int(mask), count, 0)
         laps = (self.index + step) // self.stages
@@ -43,8 +57,8 @@ class _State:
 
 
 @means(pipeline.make_pipeline_state)
-def _make_state(type: Any, stages: int) -> _State:
-    return _State(stages, Int(0), Int(0), Int(int(type is not pipeline.PipelineUserType.Consumer)))
+def _make_state(type: Any, stages: int) -> State:
+    return State(stages, Int(0), Int(0), Int(int(type is not pipeline.PipelineUserType.Consumer)))
 
 
 @means(pipeline.CooperativeGroup)
@@ -87,34 +101,34 @@ class _TmaPipeline:
         else:
             waits.sync()
 
-    def producer_acquire(self, state: _State, try_acquire_token: Any = None) -> None:
+    def producer_acquire(self, state: State, try_acquire_token: Any = None) -> None:
         if not try_acquire_token:
             waits.mbarrier_wait(self._empty + state.index, state.phase)
         with elect_one():
             waits.arrive_and_expect(self._full + state.index, self._bytes)
 
-    def producer_try_acquire(self, state: _State) -> Int:
+    def producer_try_acquire(self, state: State) -> Int:
         return waits.mbarrier_try_wait(self._empty + state.index, state.phase)
 
-    def producer_get_barrier(self, state: _State) -> Pointer:
+    def producer_get_barrier(self, state: State) -> Pointer:
         return self._full + state.index  # type: ignore[no-any-return]
 
-    def producer_commit(self, state: _State) -> None:
+    def producer_commit(self, state: State) -> None:
         """TMA's bytes complete the phase."""
 
-    def producer_tail(self, state: _State) -> None:
+    def producer_tail(self, state: State) -> None:
         for _ in range(self.num_stages):
             waits.mbarrier_wait(self._empty + state.index, state.phase)
             state.advance()
 
-    def consumer_wait(self, state: _State, try_wait_token: Any = None) -> None:
+    def consumer_wait(self, state: State, try_wait_token: Any = None) -> None:
         if not try_wait_token:
             waits.mbarrier_wait(self._full + state.index, state.phase)
 
-    def consumer_try_wait(self, state: _State) -> Int:
+    def consumer_try_wait(self, state: State) -> Int:
         return waits.mbarrier_try_wait(self._full + state.index, state.phase)
 
-    def consumer_release(self, state: _State) -> None:
+    def consumer_release(self, state: State) -> None:
         mask = now.team.mask
         if np.any(self._signals if mask is None else self._signals & mask):
             with now.team.only(self._signals):

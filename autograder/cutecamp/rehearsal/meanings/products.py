@@ -14,6 +14,7 @@ from cutecamp.rehearsal.machine.accesses import WGMMA, Access, Span
 from cutecamp.rehearsal.machine.memory import Registers, Shared
 from cutecamp.rehearsal.machine.threads import WARP, WARPGROUP, now
 from cutecamp.rehearsal.meanings.table import means, method
+from cutecamp.rehearsal.meanings.tma import require_same_halves
 from cutecamp.rehearsal.terms import LEDGER, Cells
 from cutecamp.rehearsal.values.layouts import Layout
 from cutecamp.rehearsal.values.numbers import agreed
@@ -108,6 +109,7 @@ def _operand(
     if not isinstance(tensor.memory, Shared):
         owners = _owners(ask(getattr, mma, f"tv_layout_{name}"), *atom, repeats, sizes[2])
         return _gathered(_held(tensor, threads == WARPGROUP, writes=False), owners)
+    require_same_halves(tensor, tensor.memory.loaded_type)
     tensor.addresses()
     offsets, span = _descriptor(tensor.layout, atom, repeats)
     if np.ptp(tensor.iterator.offset):

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from cutlass import BFloat16, Float16
 from cutlass.cute.nvgpu import cpasync
 from cutlass.tensor_utils import TensorMapManager
 
@@ -113,6 +114,10 @@ def copy(
         )
     offsets, span, steps = _share(shared.layout, box.layout, box.memory, atom.box, index, sharers)
     matrix = atom.matrix if tma_desc_ptr is None else _described(tma_desc_ptr)
+    if loads:
+        shared.memory.loaded_type = matrix.dtype
+    elif now.team.notes.get("fences"):  # A kernel that only moves bits may call them anything.
+        require_same_halves(shared, matrix.dtype)
     for warp, lanes in now.team.active():
         now.spend(offsets.size // 256)
         start = agreed(shared.iterator.offset, lanes)
@@ -155,6 +160,15 @@ def _as_threads_see(offsets: Addresses, atom: Atom, buffer: Pointer) -> Addresse
     for swizzle in filter(None, (ours, theirs)):
         addresses = swizzle.of(addresses)
     return np.asarray(addresses // itemsize)
+
+
+def require_same_halves(shared: Tensor, in_matrix: Any) -> None:
+    if {shared.dtype, in_matrix} == {Float16, BFloat16}:
+        raise Slip(
+            f"{LEDGER.place} takes {shared.memory} to hold {shared.dtype}, but its matrix is "
+            f"{in_matrix}, and TMA converts nothing. Take the types from the tensors.",
+            LEDGER.place,
+        )
 
 
 @cache

@@ -15,6 +15,7 @@ from cutecamp.rehearsal.findings import NotFollowed, Place, Slip
 from cutecamp.rehearsal.machine.memory import Memory, Shared
 from cutecamp.rehearsal.machine.threads import Mask, now
 from cutecamp.rehearsal.meanings.scalars import Loop, run_time_loop
+from cutecamp.rehearsal.reading.carrying import Uncarried, carry_states
 from cutecamp.rehearsal.reading.expressions import OPERATORS, Expressions
 from cutecamp.rehearsal.reading.source import Scope, Sources, assigned
 from cutecamp.rehearsal.terms import LEDGER
@@ -229,6 +230,7 @@ class Statements(Expressions):
         self, node: ast.For | ast.While, goes_on: Callable[[], Any], scope: Scope
     ) -> Exit | None:
         going: Any = True
+        uncarried = Uncarried(node, scope)
         while True:
             test = goes_on()
             if type(test) is Int:
@@ -236,6 +238,8 @@ class Statements(Expressions):
             holds = truth(test if going is True else test & Int(1 * going, Boolean))
             if holds is False:
                 return None
+            if type(test) is Int:
+                uncarried.require_unchanged()
             if holds is not True:
                 going, before = holds, scope.variables
                 _merge(going, self._for_lanes(going, node.body, scope), before, scope)
@@ -267,6 +271,7 @@ def _note_branch(is_entered: bool, scope: Scope) -> None:
 
 def _to_run_time(node: ast.stmt, scope: Scope) -> None:
     """What a run-time branch or loop assigns is no longer a constant to the compiler."""
+    carry_states(node, scope)
     for name in assigned(node):
         value = scope.variables.get(name)
         if type(value) is Int:

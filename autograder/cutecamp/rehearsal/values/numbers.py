@@ -307,9 +307,23 @@ def convert(value: Any, dtype: Any) -> Any:
     return Int(_wrapped(lanes, dtype), dtype, getattr(value, "constant", True))
 
 
+def _extreme(condition: Data, yes: Data, no: Data) -> str | None:
+    """Whether a choice is a maximum or a minimum, as `where(x < 0, 0, x)` is."""
+    test = LEDGER.find(int(condition.cells.flat[0]))[0].kind
+    sizes = {x.cells.shape[1] for x in (condition, yes, no)} - {1}
+    if test not in ("lt", "le", "gt", "ge") or len(sizes) > 1:
+        return None
+    for left, right, larger in ((yes, no, test[0] == "g"), (no, yes, test[0] == "l")):
+        if (hashes(LEDGER.apply(test, left.cells, right.cells)) == hashes(condition.cells)).all():
+            return "max" if larger else "min"
+    return None
+
+
 def choose(condition: Any, yes: Any, no: Any) -> Any:
     """`yes` in the lanes, or for the data, where the condition holds."""
     if isinstance(condition, Data):
+        if extreme := _extreme(condition, data(yes), data(no)):
+            return function(extreme, yes, no)
         return function("where", condition, yes, no)
     flags = lanes_of(condition) != 0
     if isinstance(yes, int | Int) and isinstance(no, int | Int):

@@ -44,7 +44,7 @@ def cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
     yield case_on(
         132,
         "many waves",
-        (2600 + m, 2800 + n, k),
+        (25 * 128 - 5, 2800 + n, k),  # 25 rows of tiles, or 13 of cluster tiles: a short band.
         "the last band is short, or a stage is released while a WGMMA may still be reading it.",
     )
     yield case_on(
