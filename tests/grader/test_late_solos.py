@@ -125,8 +125,8 @@ def test_bf16_in_a_buffer_of_fp16_is_found(edits, tmp_path):
 
 
 def test_a_relu_written_with_where_is_not_blamed(tmp_path):
-    edits = {"in (1, 2):": "in (1,):"}
-    assert "It lacks mV[4]" in slip_in_the_learners("solo-mlp-score", edits, tmp_path)
+    edits = {"in (1, 2):": "in (4, 8, 16):"}
+    assert "It takes `mX[" in slip_in_the_learners("solo-mlp-score", edits, tmp_path)
 
 
 def test_a_stage_too_many_is_found(tmp_path):

@@ -87,7 +87,10 @@ class Formula:
         cell = self.cells[factor]
         if factor.kind == _GROUP:
             return [self.expanded(cell)]
-        return [self.expanded(operand) for operand in parts(cell)[1]]
+        sums = [self.expanded(operand) for operand in parts(cell)[1]]
+        if factor.kind in ("max", "min"):  # A constant goes last, however it was written.
+            sums.sort(key=lambda some: not any(some))
+        return sums
 
     def path(self, cell: int) -> list[Node]:
         """The nodes through which a cell came into the formula, earliest first."""

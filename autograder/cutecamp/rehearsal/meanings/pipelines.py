@@ -11,7 +11,6 @@ from cutecamp.rehearsal.machine.threads import WARP, now
 from cutecamp.rehearsal.meanings import waits
 from cutecamp.rehearsal.meanings.scalars import elect_one
 from cutecamp.rehearsal.meanings.table import means
-from cutecamp.rehearsal.terms import LEDGER
 from cutecamp.rehearsal.values.layouts import Layout
 from cutecamp.rehearsal.values.numbers import Int, choose, uniform
 from cutecamp.rehearsal.values.tensors import Pointer
@@ -36,7 +35,7 @@ class State:
     def _note_use(self) -> None:
         if self.left_at and not now.remark:
             now.remark = (
-                f"The state used at {LEDGER.place} has missed any `advance()` under "
+                "A `PipelineState` is used again without the steps that it took under "
                 f"{self.left_at}. What a function's run-time loop or `if` does to a state does not "
                 "reach its caller: return the state, and assign it."
             )
