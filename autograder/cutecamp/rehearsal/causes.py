@@ -157,6 +157,9 @@ def _swapped(got: Formula, want: Formula, extra: Sum, missing: Sum, computed: li
         return text, (_path(got, foreign)[:1] if foreign else []) + computed + _path(got, odd)
     first = min(extra)
     due = min(key for key in missing if names(key) == names(first))
+    if any(x.kind != "input" for x in first):  # Compare it with the term that it was meant to be.
+        alike = (key for key in want.sum if names(key) == names(first))
+        due = max([due, *alike], key=lambda key: len(set(key) & set(first)) * (key != first))
     wanted = {factor for key in want.sum for factor in key} | set(due)
     pairs = [pair for pair in zip(first, due, strict=True) if pair[0] != pair[1]]
     found, needed = next((pair for pair in pairs if pair[0] not in wanted), pairs[0])
