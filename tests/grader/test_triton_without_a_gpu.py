@@ -88,6 +88,7 @@ values = (high.to(tl.float32) + middle + low) * one""",
         top="FIRST = tl.constexpr(0)",
         kernel="""\
 inside = index >= FIRST and not index >= n and min(index, n) < n
+values += tl.load(src_ptr, mask=n < 0, other=0.0)
 for step in range(1):
     index += step.to(tl.int32) + max(index - n, 0).min()""",
         edits={"(triton.cdiv(n, block),)": "[triton.cdiv(n, block)]"},

@@ -22,6 +22,7 @@ import numpy as np
 import triton.language as tl
 from triton.language.extra import cuda
 from triton.language.extra import libdevice as declarations
+from triton.language.semantic import TritonSemantic
 from triton.runtime import interpreter
 from triton.runtime.jit import JITFunction, get_jit_fn_file_line
 
@@ -34,6 +35,7 @@ from cutecamp_tools.compilers import triton_internals
 _builder = interpreter.interpreter_builder
 _semantic = interpreter.interpreter_semantic
 _compile_and_launch = JITFunction.run
+_semantic_load = TritonSemantic.load
 
 
 def install() -> None:
@@ -108,11 +110,21 @@ def _language() -> Iterator[None]:
         for module in (tl, tl.core):
             scope.set_attr(module, "range", _range)
         scope.set_attr(JITFunction, "__call__", _call)
+        scope.set_attr(TritonSemantic, "load", _load)
         with np.errstate(all="ignore"), warnings.catch_warnings():
             warnings.simplefilter("ignore", RuntimeWarning)  # A GPU makes NaNs in silence.
             yield
     finally:
         scope.restore()
+
+
+def _load(*args: Any, **kwargs: Any) -> Any:
+    """Triton asks `if other` to see whether there is one, so it would drop a single 0."""
+    truth, tl.tensor.__bool__ = tl.tensor.__bool__, lambda _: True
+    try:
+        return _semantic_load(*args, **kwargs)
+    finally:
+        tl.tensor.__bool__ = truth
 
 
 def _as_method(function: JITFunction) -> Callable[..., Any]:
