@@ -167,7 +167,7 @@ CAUSES = {
         "the mean of 4,096": "comes with a factor",
     },
     "gemm-swiglu": {
-        "swapped": r"It lacks 0.5·tanh\(0.5·\(mGate",
+        "swapped": r"In `\(…\)`: It lacks 0.5·tanh\(0.5·\(mGate",
         "tiles 256 wide": _UNWRITTEN,
         "the gate twice": "It has `mGate` where `mUp` should be",
     },

@@ -168,7 +168,8 @@ def _swapped(got: Formula, want: Formula, extra: Sum, missing: Sum, computed: li
         for mine, theirs in inner:
             if mine != theirs:
                 text, nodes = _difference(got, want, mine, theirs)
-                return text if text.startswith("In `") else f"In `{found.name}(…)`: {text}", nodes
+                inside = f"In `{found.name.strip('()')}(…)`"  # A bare bracket is named "()".
+                return text if text.startswith("In `") else f"{inside}: {text}", nodes
         return "The function is applied to something else.", computed
     path = _path(got, (found, *first))
     return (
