@@ -60,6 +60,7 @@ VARIANTS = [
     forward("rounds as Llama does", {"x * r * weight": "(x * r).to(weight.dtype) * weight"}),
     backward("the last rows only", {"share += dy": "share = dy"}, "next rows"),
     backward("r is a constant", {"r * (pull - unit * along)": "r * pull"}, "taken for a constant"),
+    backward("no weight in the mean", {"pull * unit, axis": "dy * unit, axis"}, "the weight too"),
     backward("one row of shares", {"shares_ptr + tl.program_id(0) * N": "shares_ptr"}, "own share"),
     backward(
         "both sums at once", {"pull * unit, axis=1": "pull * x, axis=1", "* along": "* r * along"}
@@ -72,6 +73,14 @@ VARIANTS = [
         "ignored rows get a gradient",
         {"dlosses_ptr + rows, mask=target >= 0": "dlosses_ptr + rows, mask=rows < M"},
         "negative target",
+    ),
+    loss(
+        "a logit is loaded for an ignored row",
+        {
+            "starts + target, mask=target >= 0": "starts + target, mask=rows < M",
+            "tl.where(target >= 0, lse - chosen, 0.0)": "(lse - chosen) * (target >= 0)",
+        },
+        "no logit to load",
     ),
     loss(
         "in powers of 2",

@@ -83,6 +83,11 @@ VARIANTS = [
     paged("no table", {PAGE: "keys // PAGE"}, "look up each key's own"),
     paged("zeros for keys", {'* scale, -float("inf"))': "* scale, 0.0)"}, "get a score of 0"),
     paged(
+        "V is not masked",
+        {"v_ptr + offsets, mask=exists[:, None], other=0.0": "v_ptr + offsets"},
+        "both K and V",
+    ),
+    paged(
         "rounded down",
         {"tl.cdiv(tl.cdiv(length, BLOCK), splits)": "(tl.cdiv(length, BLOCK) // splits)"},
         "in no split",

@@ -71,6 +71,9 @@ def paged(
     places = rng.permutation(count) if shuffled else np.arange(count)
     pools = [x.swapaxes(1, 2).reshape(count, page, *heads[1:])[places.argsort()] for x in caches]
     table = places.reshape(-1, width)
+    if any(length % page for length in lengths):
+        # A masked look-up usually gives page 0. Keys there would hide a load that has no mask.
+        pools, table = [np.insert(pool, 0, np.nan, axis=0) for pool in pools], table + 1
     table[np.arange(width) * page >= np.array(lengths)[:, None]] = -1
     arguments = (
         Operand("q", q.shape, values=q),

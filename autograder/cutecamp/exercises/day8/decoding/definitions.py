@@ -32,13 +32,13 @@ _NEGATIVE = "every score here is far below 0: no maximum may start at 0, nor a m
 
 
 def paged_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
-    case, odd = partial(cases.paged, rng), int(rng.integers(259, 272))
+    case, odd = partial(cases.paged, rng), int(16 * rng.integers(16, 20) + rng.integers(3, 16))
     running = "when a row's maximum grows, both its accumulator and its sum must shrink."
     yield case("pages in order", [256], 1, running, shuffled=False)
     yield case(
         "scattered pages", [128, 128], 1, "a block spans several pages: look up each key's own."
     )
-    ragged = "keys past the length need a masked load and a score of -∞."
+    ragged = "keys past the length need masked loads of both K and V, and a score of -∞."
     yield case("ragged", [odd, 5], 1, ragged, level=-3)
     yield case("split", [512], 4, _SHARES)
     yield case("ragged splits", [odd + 128], 3, _SHARES)
@@ -47,9 +47,11 @@ def paged_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
     yield case("very negative scores", [odd], 3, _NEGATIVE, level=-150)
     yield case("an empty sequence", [0, 40], 3, "a sequence with no key must give zeros.")
     layout = "a slot of a page holds one token's row of every key head."
-    yield case("several key heads", [odd - 128, 70], 2, layout, (6, 2, 128), page=48)
+    heads = 2 * int(rng.choice([3, 5, 6, 7])), 2, 128
+    yield case("several key heads", [odd - 128, 70], 2, layout, heads, page=48)
     if on_gpu:
-        yield case("long", [4096 + odd, 900, 2048], 7, _SHARES, cases.LLAMA)
+        others = rng.integers(500, 2000, rng.integers(1, 4)).tolist()
+        yield case("long", [4096 + odd, 2048, *others], 7, _SHARES, cases.LLAMA)
 
 
 def with_each(rng: Generator) -> Case:

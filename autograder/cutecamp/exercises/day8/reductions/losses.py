@@ -28,7 +28,7 @@ def cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
         if np.isfinite(logits).all():
             target[0] = 0
         if ignoring:
-            target[1::3] = IGNORED
+            target[::3] = IGNORED  # In row 0, a load at this target is out of bounds.
         arguments = (
             Operand("logits", (m, v), values=logits),
             Operand("target", (m,), "int32", values=target),

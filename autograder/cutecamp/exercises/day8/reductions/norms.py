@@ -151,12 +151,14 @@ def wrong_dx(dy: Array, x: Array, weight: Array, eps: float) -> dict[str, Array]
     r, n = _scales(x, eps), x.shape[1]
     direct, right = dy * weight * r, gradients(dy, x, weight, eps)[0]
     unweighted = gradients(dy, x, np.ones(n), eps)[0]
+    unweighted_mean = direct + unweighted - dy * r
     return {
         "r is taken for a constant. It depends on x too, which gives a second term.": direct,
         "the second term has a sum where it needs a mean.": direct + (right - direct) * n,
         "the second term is added. Subtract it.": 2 * direct - right,
         "the weight is missing from dx.": unweighted,
         "dy must be multiplied by the weight first, before the mean.": unweighted * weight,
+        "the second term's mean needs dy times the weight too.": unweighted_mean,
         "dx lacks its outer factor r.": right / r,
     }
 
