@@ -306,7 +306,7 @@ def test_a_full_queue_is_not_waited_for_and_keeps_its_place(server, tmp_path, mo
         f'until [ -e {tmp_path}/free ]; do sleep 0.05; done; exec "$@"'
     )
     queued = Host(Path(), Route("gpu", f"sh {srun}"))
-    until(lambda: queued.link()._said)
+    until(lambda: "job 7" in queued.link()._last_words())
     monkeypatch.setattr(link, "REACH_SECONDS", 0)
     assert_fell_back(grade(host=queued), "its queue full", "srun: job 7 queued")
     monkeypatch.setattr(link, "REACH_SECONDS", 60)

@@ -144,7 +144,8 @@ def _require_one_slab(config: GemmConfig, acc: cute.Tensor) -> None:
     if cute.size(acc) * WARPGROUP != WGMMA_M * config.tile_n:
         raise ValueError(
             f"this epilogue stores {WGMMA_M} × {config.tile_n} sums at a time, and was given "
-            f"{cute.size(acc) * WARPGROUP}: make it from the mainloop's configuration"
+            f"{cute.size(acc) * WARPGROUP}: its tile_n must be the accumulator's width, or half "
+            "of that after a gate"
         )
 
 

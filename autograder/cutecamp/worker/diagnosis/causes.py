@@ -69,9 +69,6 @@ _CAUSES: dict[str, dict[str, str]] = {
         "layout lacks. Print the tensor's shape, and give one entry for each of its modes.",
         "unable to compute the following composition": "These two layouts have no composition: "
         "the sizes and steps of the second must divide those of the first, or be multiples.",
-        r"this epilogue stores 64 × (\d+) sums": "This epilogue was made for tiles {0} wide. Its "
-        "`tile_n` must be the width of the values that reach its `store`: the accumulator's, or "
-        "half of that after a gate.",
         "dynamic size is not supported": "Registers need a static shape. Cut out a tile first.",
         "'int' object has no attribute 'ir_value'": "This call wants a value of the DSL, and got "
         "a Python `int`. Pass `cutlass.Int32(n)`.",
