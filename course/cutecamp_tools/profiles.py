@@ -50,7 +50,8 @@ def explain(metrics: Mapping[str, float], details: str) -> str:
     """`details` is the page that `ncu` prints. What either lacks is passed over."""
     known = {short: metrics[name] for short, name in _NAMES.items() if name in metrics}
     rows = re.findall(r"(?m)^    (\S.*?)  .*?(-?\d[\d,]*(?:\.\d+)?)$", details)
-    page = {name: float(value.replace(",", "")) for name, value in rows}
+    # The first of a name counts: a full report gives "Memory Throughput" again, in bytes.
+    page = {name: float(value.replace(",", "")) for name, value in reversed(rows)}
     faults = [f"- {fault}" for fault in _faults(known, page)]
     lines = [*_launch(known, page), *_busiest(known, page, bool(faults))]
     return "\n".join([*lines, *(["Look into this:", *faults] if faults else [])])
