@@ -36,7 +36,10 @@ def capture(function, sets):
             function(*arguments)
 
     clock.recording = True
-    replay()
+    try:
+        replay()
+    except AssertionError:  # As `torch.cuda.graph` does on leaving.
+        raise RuntimeError("operation failed due to a previous error during capture")  # noqa: B904
     clock.recording = False
     if getattr(job.answer, "ON_ANOTHER_STREAM", False):
         return types.SimpleNamespace(replay=lambda: spend(10))

@@ -80,12 +80,20 @@ def sloppy(x, y):
 def waiting(x, y):
     assert not no_card.clock.recording, "operation not permitted when stream is capturing"
 
+def elsewhere(x, y, out=torch.empty(256)):
+    if no_card.clock.recording:
+        torch.add(x, y, out=out)
+    return out
+
 WORKBENCH = {"flops": lambda x, y: len(x)}
 """
 
 
 def test_a_race_with_rivals(tmp_path):
-    report = bench(tmp_path, TIMED, RIVALS).race(rivals=["in_place", "waiting", "sloppy"])
+    rivals = ["in_place", "waiting", "sloppy", "elsewhere"]
+    report = bench(tmp_path, TIMED, RIVALS).race(rivals=rivals)
+    says(report, "passed", "may not wait for the GPU", "assert not no_card.clock.recording")
+    says(report, "passed", "`elsewhere` could not be timed. Its recording wrote nothing")
     says(report, "passed", "case 1", "2.00× as fast", "0.50× as fast", "of that roofline")
     says(report, "passed", "`waiting` could not be timed", "`sloppy` differs from `reference`")
     assert "`in_place` differs" not in report.message
@@ -99,6 +107,24 @@ def test_a_race_with_rivals(tmp_path):
     assert messages.is_png(report.pictures[0]) and report.gpu == H100.name
     sent = json.loads(messages.line("", {"value": report}))["value"]
     assert messages.read_as(Report | str, sent) == report
+
+
+def test_the_reference_keeps_its_results_and_is_exact_only_for_the_comparison(tmp_path):
+    more = """
+    import weakref
+    results = []
+    def reference(x, y):
+        no_card.spend(20)
+        results.append(weakref.ref(result := x + y))
+        if no_card.clock.recording:
+            alive = sum(x() is not None for x in results)
+            print(torch.backends.cudnn.allow_tf32, alive)
+        elif len(results) == 1:
+            print(torch.backends.cudnn.allow_tf32)
+        return result
+    """
+    lines = bench(tmp_path, TIMED, more).race().output.splitlines()
+    assert lines == ["False", "True 1", "True 2", "True 2"]
 
 
 def test_each_point_of_a_sweep_stands_or_falls_alone(tmp_path):
@@ -169,6 +195,15 @@ def test_real_profiles_are_explained(name, finding):
     assert finding in words and words.count("\n- ") == name.startswith("mystery")
 
 
+def test_a_full_reports_bytes_are_not_taken_for_a_percentage():
+    page = """
+    Memory Throughput                 %        15.00
+    DRAM Throughput                   %        15.00
+    Memory Throughput           Gbyte/s       502.50
+"""
+    assert "None is near its limit" in profiles.explain({}, page)
+
+
 def test_real_bank_conflicts_are_noticed():
     for name, counts in record.entry("studies", "bank-conflicts")["data"]["transposes"].items():
         metrics = {profiles._NAMES[k]: v for k, v in counts.items() if k in profiles._NAMES}
@@ -230,6 +265,7 @@ def test_a_clean_run_under_the_sanitizer_has_no_guard_bands(tmp_path, install):
     [
         (
             [
+                "Warning: Unable to read a module's debug information",
                 "Invalid __global__ read of size 4 bytes",
                 "  at k+0x90 in mine.py:12",
                 "ERROR SUMMARY: 28 errors",

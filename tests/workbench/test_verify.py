@@ -77,12 +77,41 @@ def test_every_type_and_size(tmp_path):
         ("torch.zeros(2, 9, dtype=torch.int8).unbind()", "x + y - 128"),
         ("torch.ones(2, 9).unbind()", "x + torch.inf"),
         ("torch.ones(2, 9).unbind()", "x + torch.nan"),
-        ("torch.tensor([-1e30, 1, 1, 1]), torch.ones(4)", "x + y + 0.01"),
+        ("torch.tensor([-1e9, -1e9, -1e9, 1]), torch.ones(4)", "x + y + 0.01"),
     ],
 )
 def test_no_type_or_value_hides_an_error(tmp_path, case, wanted):
     more = f"def inputs(): yield {case}\ndef reference(x, y): return {wanted}"
     says(bench(tmp_path, more=more).verify(), "failed", "of `out`")
+
+
+def test_a_comparison_that_shows_nothing_says_so(tmp_path):
+    more = "N = 9\ndef inputs(): yield torch.full((2, N), torch.nan).unbind()"
+    nans = bench(tmp_path, more=more)
+    says(nans.verify(), "passed", "shows little")
+    says(nans.using(N=0).verify(), "not_measured", "Nothing was compared")
+
+
+def test_a_nan_in_the_reference_is_not_said_to_be_the_kernels(tmp_path):
+    more = "def reference(x, y): return x + torch.nan"
+    says(bench(tmp_path, more=more).verify(), "failed", "the kernel has none", "should be nan")
+
+
+def test_a_result_that_is_returned_is_pointed_out(tmp_path):
+    more = "def kernel(x, y, out): return x + y"
+    says(bench(tmp_path, more=more).verify(), "failed", "never written", "returned a new tensor")
+
+
+def test_tensors_in_a_list_are_compared_and_guarded(tmp_path):
+    more = """
+    TARGET = 0
+    def kernel(xs, sizes): add_kernel[(1,)](*xs, xs[TARGET], sizes["x"].numel(), BLOCK)
+    def reference(xs, sizes): xs[0].add_(xs[1])
+    def inputs(): yield [torch.randn(9), torch.randn(9)], {"x": torch.Size([9])}
+    """
+    listed = bench(tmp_path, more=more)
+    says(listed.verify(), "passed")
+    says(listed.using(TARGET=1).verify(), "failed", "The input `xs[1]` was modified")
 
 
 MANY = """
@@ -193,6 +222,7 @@ def test_a_library_that_refuses_cpu_tensors_is_no_failure(tmp_path):
         ("def reference(x, y): return 1.0", "returned a `float`"),
         ("def kernel(x, y): return x + y", "allocates the outputs"),
         ("def reference(x, y): return x.add_(y)", "changes `x` in place"),
+        ("class kernel: pass", "is a class"),
         ("kernel = add_kernel", "needs a grid"),
         ("WORKBENCH = {'tolerance': 1}", "no option 'tolerance'"),
         ("WORKBENCH = {'rtol': float('inf')}", "rtol can't be inf"),

@@ -94,6 +94,8 @@ class Desk(Session):
             if str(failure).startswith(UNUSABLE):
                 raise InputError(str(failure).removeprefix(UNUSABLE)) from None
             more = "\nIf it only needs longer, raise the `timeout`." * self.timed_out
+            if str(failure).startswith("Compiling timed out"):  # That deadline is fixed.
+                more = "\nOr give `autotune` fewer configurations: its trials count as compiling."
             raise Failure(_reworded(failure) + more) from None
         except NotMeasured as reason:
             raise NotMeasured(_reworded(reason)) from None

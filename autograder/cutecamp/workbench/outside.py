@@ -22,7 +22,13 @@ SLOWDOWN = 20
 """Under a tool, the whole run may take so many times the timeout."""
 MARK = "cutecamp: "
 """Begins each line by which the program tells how far it has got."""
+SANDBOX = (
+    "If that does not help, the machine may be a sandbox, such as gVisor, where the tool can't "
+    "work at all."
+)
 _KEPT_BYTES = 2**25
+_PLAIN_NUMBERS = {"LC_ALL": "C.UTF-8"}
+"""`ncu` writes numbers as the locale does, and some have a comma for the point."""
 _PACKAGES = {"ncu": "nsight-compute", "compute-sanitizer": "cuda-sanitizer-api"}
 _USUAL_PLACES = ("usr/local/cuda/bin", "usr/local/cuda-*/bin", "opt/nvidia/nsight-compute/*")
 
@@ -51,7 +57,7 @@ class Tool:
 
     def __call__(self, *arguments: str) -> str:
         """For a run that launches no kernel."""
-        code, printed = self._run(arguments, {}, subprocess.DEVNULL)
+        code, printed = self._run(arguments, _PLAIN_NUMBERS, subprocess.DEVNULL)
         if code:
             raise NotMeasured(f"`{Path(self.path).name}` failed:\n{tail(printed)}")
         return printed

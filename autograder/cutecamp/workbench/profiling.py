@@ -33,7 +33,7 @@ _REMEDIES = {
     ),
     "not supported on|LibraryNotLoaded|driver is not compatible|failed to connect to the CUDA": (
         "This Nsight Compute does not go with this GPU or driver. Install the one from the CUDA "
-        "Toolkit whose version `nvidia-smi` shows."
+        f"Toolkit whose version `nvidia-smi` shows. {outside.SANDBOX}"
     ),
 }
 

@@ -130,11 +130,17 @@ def _is_right(desk: Desk, point: _Point, name: str) -> bool:
     if name == "reference":
         return True
     with desk.turn():
-        desk.promptly(tasks.replay, name=name)
+        wrote = desk.promptly(tasks.replay, name=name)
     if not (
         verdict := desk.slowly(tasks.judge, picture=desk.request.pictures and name == "kernel")
     ):
         return True
+    if name != "kernel" and not wrote:
+        point.notes.append(
+            f"`{name}` could not be timed. Its recording wrote nothing: see that every launch is "
+            "on the current stream."
+        )
+        return False
     if name != "kernel":
         point.notes.append(f"`{name}` differs from `reference`. {verdict['message']}")
         return True

@@ -8,6 +8,7 @@ from cutecamp.gpu.nvidia_tools import Sanitizer
 from cutecamp.workbench import outside
 from cutecamp.workbench.desk import BORROW, Request
 
+_REFUSAL = r"(?im)^=+ .*(not supported|failed to initialize|unable to)"
 _MEANINGS = {
     r"Invalid __global__ (read|write|atomic)[^\n]*\n(?:[^\n]*\n){1,3}?[^\n]*misaligned": (
         "A wide access starts at an address that is no multiple of its width. The compiler was "
@@ -41,14 +42,14 @@ def run(request: Request, tool: Sanitizer) -> str:
             )
     steps, report = outside.steps(printed), nvidia_tools.excerpt(printed)
     summary = re.search(r"(?:ERROR|RACECHECK) SUMMARY: (\d+)", printed)
-    if re.search(r"(?i)^=+ .*(not supported|failed to initialize|unable to)", report, re.MULTILINE):
+    meaning = [words for sign, words in _MEANINGS.items() if re.search(sign, report)][:1]
+    if not meaning and re.search(_REFUSAL, report):
         raise NotMeasured(
             f"compute-sanitizer can't work with this GPU or driver. Is it from an older CUDA "
-            f"Toolkit than `nvidia-smi` shows?\n{report}"
+            f"Toolkit than `nvidia-smi` shows? {outside.SANDBOX}\n{report}"
         )
     if summary and int(summary[1]):
         where = f", in {steps['case']}" if "error" in steps and "case" in steps else ""
-        meaning = [words for sign, words in _MEANINGS.items() if re.search(sign, report)][:1]
         raise Failure("\n".join([f"{tool} found a fault{where}.", *meaning, report]))
     outside.raise_own_error(printed)
     if not summary or "done" not in steps:

@@ -29,6 +29,7 @@ class _Wrong(Failure):
 def run(request: Request) -> Report:
     right, configurations, compiled, launched = 0, 1, 0, True
     skipped: list[str] = []
+    compared = telling = False
     with request.desk() as desk:
         for number in count(1):
             with desk.turn():
@@ -42,7 +43,9 @@ def run(request: Request) -> Report:
                 if is_cute and not desk.gpu and desk.slowly(tasks.compile_only):
                     compiled += 1
                 else:
+                    has_elements, has_values = _solve(desk, case)
                     configurations = max(configurations, _try(desk, case))
+                    compared, telling = compared or has_elements, telling or has_values
                     right += 1
             except MachineFault:
                 raise
@@ -70,7 +73,12 @@ def run(request: Request) -> Report:
             f"It compiles for an H100 in {counted(compiled, 'case')}, but has not run, so it may "
             f"still be wrong. A CuTe kernel runs only on a GPU. {BORROW}",
         )
+    if right and not compared:
+        nothing = "Nothing was compared: in each case that ran, the outputs have no elements."
+        return Report("verify", "not_measured", "\n".join([nothing, *skipped]))
     lines = [_summary(request, right, len(skipped), configurations)] * bool(right)
+    if right and not telling:
+        lines.append("But that shows little: `reference` gave only zeros, NaNs or infinities.")
     if not launched:
         lines.append("But `kernel` launched no Triton kernel: that result is PyTorch's own.")
     if not skipped:
@@ -79,13 +87,16 @@ def run(request: Request) -> Report:
     return Report("verify", "not_measured", "\n".join(lines), partly=right > 0)
 
 
-def _try(desk: Desk, case: dict[str, Any]) -> int:
-    """Returns how many of `autotune`'s configurations ran."""
-    request, tried = desk.request, set()
+def _solve(desk: Desk, case: dict[str, Any]) -> Any:
     if not desk.gpu and case["elements"] > MAX_INTERPRETED:
         raise NotMeasured(_TOO_LARGE)
     with desk.turn():
-        desk.slowly(tasks.solve)
+        return desk.slowly(tasks.solve)
+
+
+def _try(desk: Desk, case: dict[str, Any]) -> int:
+    """Returns how many of `autotune`'s configurations ran."""
+    request, tried = desk.request, set()
     for index in range(min(case["configurations"], MAX_CONFIGURATIONS)):
         desk.slowly(launchers.put_first, index=index)
         if desk.gpu:

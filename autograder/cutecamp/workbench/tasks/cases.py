@@ -4,7 +4,7 @@ import inspect
 import math
 import random
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
@@ -30,6 +30,8 @@ class Solved:
     """Copies, as the reference left them."""
     in_place: list[int]
     """The positions of those that it changed."""
+    changed: dict[int, torch.Tensor]
+    """The tensors that it changed, by their places in `tensors_in(inputs)`."""
     outputs: list[torch.Tensor]
 
 
@@ -44,25 +46,25 @@ class Case:
 
     @property
     def elements(self) -> int:
-        return sum(x.numel() for x in tree_leaves(self.inputs) if isinstance(x, torch.Tensor))
+        return sum(x.numel() for x in tensors_in(self.inputs))
 
     def copies(self, device: str) -> list[Any]:
-        return list(tree_map_only(torch.Tensor, lambda x: placed(x, device), self.inputs))
+        return list(tree_map_only(torch.Tensor, lambda x: placed(x, device), self.inputs, is_shape))
 
     def solve(self, device: str) -> Solved:
         values = self.copies(device)
-        tensors = {n: x for n, x in enumerate(values) if isinstance(x, torch.Tensor)}
-        for n, tensor in tensors.items():
-            tensor.requires_grad_(self.inputs[n].requires_grad)
-        versions = {n: tensor._version for n, tensor in tensors.items()}
+        for tensor, given in zip(tensors_in(values), tensors_in(self.inputs), strict=True):
+            tensor.requires_grad_(given.requires_grad)
+        before = [(n, x, x._version) for n, value in enumerate(values) for x in tensors_in(value)]
         try:
-            returned = job.answer.reference(*values)
+            with _exact_libraries():
+                returned = job.answer.reference(*values)
         except Exception as error:
             if isinstance(error, MemoryError) or (job.stand_in and job.stand_in.falls_short(error)):
                 raise
             words = tracebacks.describe(error, job.labels, advise=False)
             raise Failure(f"`reference` failed, before the kernel ran. {words}") from None
-        changed = [n for n, tensor in tensors.items() if tensor._version != versions[n]]
+        changed = {k: x for k, (_, x, version) in enumerate(before) if x._version != version}
         outputs = [] if returned is None else tree_leaves(returned)
         for output in outputs:
             if not isinstance(output, torch.Tensor):
@@ -73,8 +75,8 @@ class Case:
             _require_plain(output)
         if not outputs and not changed:
             raise Unusable("`reference` returned nothing and changed no input. Add a `return`.")
-        fresh = [x.detach() for x in outputs if not any(x is values[n] for n in changed)]
-        return Solved(values, changed, fresh)
+        fresh = [x.detach() for x in outputs if not any(x is own for own in changed.values())]
+        return Solved(values, sorted({before[k][0] for k in changed}), changed, fresh)
 
     def outline(self, small: int = _SMALL) -> Solved:
         """`solve`, where only shapes matter. On the meta device PyTorch skips the arithmetic."""
@@ -126,6 +128,15 @@ def chosen(number: int | None) -> Case:
     raise Unusable(f"There is no case {number}: `inputs()` yields cases 1 to {case.number}.")
 
 
+def is_shape(value: Any) -> bool:
+    """Taken apart and put together again, it would be a plain tuple."""
+    return isinstance(value, torch.Size)
+
+
+def tensors_in(value: Any) -> list[torch.Tensor]:
+    return [x for x in tree_leaves(value) if isinstance(x, torch.Tensor)]
+
+
 def names(function: Any, how_many: int) -> list[str]:
     """What to call the arguments of a call."""
     found: list[str] = []
@@ -158,6 +169,23 @@ def span(shape: Sequence[int], strides: Sequence[int]) -> int:
 def distinct_bytes(tensor: torch.Tensor) -> int:
     sizes = (size for size, stride in zip(tensor.shape, tensor.stride(), strict=True) if stride)
     return min(math.prod(sizes), tensor.numel()) * tensor.itemsize
+
+
+@contextmanager
+def _exact_libraries() -> Iterator[None]:
+    """By default cuDNN convolves FP32 in TF32, and cuBLAS may add partial sums in 16 bits."""
+    flags = [
+        (torch.backends.cudnn, "allow_tf32"),
+        (torch.backends.cuda.matmul, "allow_fp16_reduced_precision_reduction"),
+        (torch.backends.cuda.matmul, "allow_bf16_reduced_precision_reduction"),
+    ]
+    with ExitStack() as stack:
+        for owner, name in flags:
+            with suppress(RuntimeError):  # The user has chosen, through `fp32_precision`.
+                if getattr(owner, name):
+                    setattr(owner, name, False)
+                    stack.callback(setattr, owner, name, True)
+        yield
 
 
 def _reseed(number: int) -> None:

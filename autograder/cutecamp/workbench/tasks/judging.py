@@ -1,10 +1,12 @@
 """A user's tensors in the grader's guard bands, and the grader's comparison of what comes back."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any
 
 import numpy as np
 import torch
+from torch.utils._pytree import TreeSpec, keystr, tree_flatten_with_path, tree_unflatten
 
 from cutecamp.checks import compare
 from cutecamp.checks.operands import Array, Call, Guarded, Operand
@@ -24,9 +26,13 @@ TOLERANCES = {
 """Four steps of a 16-bit type, and one of an 8-bit type. Other types must match exactly."""
 _NEARLY_ZERO = 1e-4
 _ONLY_NOISE = (
-    "if the true answer is 0, both are only rounding, and no relative tolerance can pass them. "
-    'Then state an absolute one, with `WORKBENCH = {"atol": …}`.'
+    "if the result is meant to be this small, a fault in the kernel. But if the true answer is 0, "
+    "both are only rounding, and no relative tolerance can pass them. Only then state an absolute "
+    'one, with `WORKBENCH = {"atol": …}`.'
 )
+_HUGE = 2**13
+"""A mask fills in a value at least this large, such as -1e4 or -1e9."""
+_BESIDE_A_MASK = " Or it is plainly wrong, and close only beside the output's largest values."
 _EXACT = "int32"
 """A type for which `compare` allows no rounding of its own, so that `slack` is the tolerance."""
 
@@ -38,6 +44,8 @@ class Held(Guarded):
         like = want if given is None else given
         assert like is not None
         self.dtype, self.rank = like.dtype, like.ndim
+        self.finite_instead = ""
+        """In words, where the last `values` were finite and the reference's are not."""
         strides = None if given is None else given.stride()
         operand = Operand(name, tuple(like.shape) or (1,), _EXACT, "out", strides)
         super().__init__(operand, np.random.default_rng(0))
@@ -58,6 +66,15 @@ class Held(Guarded):
         odd, there = self._odd_values, got[self._odd]
         unwritten = (bits[self._odd] == self.poison) & (self.dtype.itemsize > 1)
         same = (there == odd) | (np.isnan(there) & np.isnan(odd) & ~unwritten)
+        self.finite_instead = ""
+        if (finite := np.flatnonzero(np.isfinite(there))).size:
+            name, first = self.operand.name, finite[0]
+            self.finite_instead = (
+                f"`reference` has a NaN or an infinity in {finite.size:,} of the {got.size:,} "
+                f"elements of `{name}` where the kernel has none: "
+                f"{name}{np.argwhere(self._odd)[first].tolist()} is {there[first]:.5g} and should "
+                f"be {odd[first]}. If `reference` is not meant to, mend it or the inputs."
+            )
         if odd.size:
             got[self._odd] = np.where(same, 0, np.nan)
         return got
@@ -71,19 +88,21 @@ class Held(Guarded):
     def _expect(self, want: torch.Tensor) -> compare.Expected:
         odd = ~want.isfinite()
         self._odd, self._odd_values = odd.cpu().numpy(), want[odd].cpu().numpy()
-        want, slack = want.masked_fill(odd, 0), None
+        want, slack, masked = want.masked_fill(odd, 0), None, False
         rtol, atol = (loading.options.get(name) for name in ("rtol", "atol"))
         if self.dtype in TOLERANCES:
             rtol = TOLERANCES[self.dtype] if rtol is None else rtol
+            fills = _fills(want)
+            masked = bool(fills.any())
             if atol is None:
                 limits = torch.finfo(self.dtype)
-                atol = rtol * _typical(want) + limits.smallest_normal * limits.eps
+                atol = rtol * _typical(want, fills) + limits.smallest_normal * limits.eps
             slack = (rtol * want.abs() + atol).cpu().numpy()
         wanted = want.cpu().numpy()
 
         def explain(got: Array, index: tuple[int, ...]) -> str | None:
-            tiny = slack is not None and max(abs(got[index]), abs(wanted[index])) < _NEARLY_ZERO
-            return _ONLY_NOISE if tiny else None
+            sizes = abs(got[index]), abs(wanted[index]), np.abs(got - wanted).max()
+            return _ONLY_NOISE if slack is not None and max(sizes) < _NEARLY_ZERO else None
 
         return compare.Expected(
             wanted,
@@ -100,8 +119,23 @@ class Held(Guarded):
                 "lost precision, in the kernel or in `reference`: a 16-bit sum, TF32 in `tl.dot`, "
                 "or a fast approximation. If you mean it, allow more than the present "
                 f'{rtol or 0:.2g} with `WORKBENCH = {{"rtol": …}}`.'
+                f"{_BESIDE_A_MASK * masked}"
             ),
         )
+
+
+@dataclass(frozen=True)
+class Nested(Arguments):
+    """`items` is flat, and `values` has the lists and dictionaries that the case had."""
+
+    structure: TreeSpec
+
+    @property
+    def values(self) -> list[Any]:
+        return list(tree_unflatten(super().values, self.structure))
+
+    def copy(self) -> "Nested":
+        return replace(self, items=super().copy().items)
 
 
 class Problem(Call):
@@ -109,16 +143,23 @@ class Problem(Call):
 
     def __init__(self, case: Case) -> None:
         self.solved = solved = case.solve(loading.device)
-        pairs: list[tuple[Any, Any]] = [
-            (given, solved.inputs[n] if n in solved.in_place else None)
-            for n, given in enumerate(case.inputs)
-        ]
-        pairs += [(None, output) for output in solved.outputs]
-        self._plain = case.bare_arguments(solved)
+        given = [*case.inputs, *solved.outputs]
+        names = cases.names(job.answer.kernel, len(given))
+        leaves, self._structure = tree_flatten_with_path(given, cases.is_shape)
+        numbers = count()
+        self._plain = [value for _, value in leaves]
         self._held: dict[int, Held] = {}
-        for n, name in enumerate(cases.names(job.answer.kernel, len(pairs))):
-            if isinstance(value := self._plain[n], torch.Tensor) and value.numel():
-                self._held[n], self._plain[n] = Held(name, *pairs[n]), None
+        for n, ((first, *rest), value) in enumerate(leaves):
+            if not isinstance(value, torch.Tensor):
+                continue
+            position, number = first.idx, next(numbers)  # type: ignore[attr-defined]
+            name = names[position] + keystr(tuple(rest))
+            if not value.numel():
+                self._plain[n] = cases.placed(value, loading.device)
+            elif position >= len(case.inputs):
+                self._held[n] = Held(name, None, value)
+            else:
+                self._held[n] = Held(name, value, solved.changed.get(number))
         self.tensors = list(self._held.values())
 
     def inputs(self) -> list[Any]:
@@ -128,21 +169,37 @@ class Problem(Call):
         items = (
             self._held[n].buffer() if n in self._held else x for n, x in enumerate(self._plain)
         )
-        return Arguments(tuple(items))
+        return Nested(tuple(items), self._structure)
 
     def judge(self, runs: Any) -> None:
+        try:
+            compare.judge(self, self.expected, runs)
+        except compare.Mismatch as mismatch:
+            for held in self._held.values():
+                if held.finite_instead and f"`{held.operand.name}` are NaN" in str(mismatch):
+                    mismatch.args = (
+                        "\n".join([held.finite_instead, *str(mismatch).split("\n")[1:]]),
+                    )
+            raise
+
+    def expected(self) -> dict[str, compare.Expected]:
         written = (held for held in self._held.values() if held.operand.role != "in")
-        expected = {held.operand.name: held.expected for held in written}
-        compare.judge(self, lambda: expected, runs)
+        return {held.operand.name: held.expected for held in written}
 
 
-def _typical(want: torch.Tensor) -> torch.Tensor:
+def _fills(want: torch.Tensor) -> torch.Tensor:
+    """Where a mask may have put its huge value, which says nothing of the others' size."""
+    sizes = want.abs()
+    return sizes >= (0.99 * sizes.max()).clamp(min=_HUGE)
+
+
+def _typical(want: torch.Tensor, fills: torch.Tensor) -> torch.Tensor:
     """The size of each row's values, or of the whole tensor's if that is more.
 
-    A sum that cancels to nearly 0 keeps the error of its terms. A median is not moved by a mask's
-    huge values, as a mean would be.
+    A sum that cancels to nearly 0 keeps the error of its terms.
     """
-    rows = want.abs().masked_fill_(want == 0, torch.nan).nanmedian(-1, keepdim=True).values
+    sizes = want.abs().masked_fill_(fills | (want == 0), torch.nan)
+    rows = sizes.nanmedian(-1, keepdim=True).values
     return torch.fmax(rows, rows.nanmedian()).nan_to_num(0)
 
 

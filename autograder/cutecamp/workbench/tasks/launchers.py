@@ -46,6 +46,9 @@ def takes(function: Any, how_many: int) -> bool:
 
 
 def require_fit(name: str, function: Any, solved: Solved) -> None:
+    if inspect.isclass(function):
+        made = f"{name} = {function.__name__}(…)"
+        raise Unusable(f"`{name}` is a class. Make an object of it, as in `{made}`.")
     if _decorated_as(function) == "kernel":
         raise Unusable(f"`{name}` is a `@cute.kernel`. Name the `@cute.jit` that launches it so.")
     if type(function).__module__.startswith("triton."):

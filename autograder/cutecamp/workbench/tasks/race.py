@@ -6,9 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_leaves
 
-from cutecamp.errors import Failure
+from cutecamp.errors import Failure, NotMeasured
 from cutecamp.workbench.tasks import cases, launchers, loading, verify
 from cutecamp.workbench.tasks.judging import Problem
 from cutecamp.workbench.tasks.loading import Unusable
@@ -20,8 +19,8 @@ _case: cases.Case
 _problem: Problem
 _sets: list[Arguments]
 _contenders: dict[str, Callable[..., Any]] = {}
-_returning: set[str] = set()
-"""The contenders that return their outputs, as `reference` does."""
+_returned: dict[str, dict[int, Any]] = {}
+"""For contenders that return their outputs, as `reference` does: those of each set."""
 _race: timer.Race
 _outcomes: Any
 
@@ -36,8 +35,8 @@ def choose(case: int | None, rivals: list[str]) -> dict[str, Any]:
         rival = loading.function(name, "A rival is a function like `kernel`, or like `reference`.")
         if not _returns(rival, solved):
             launchers.require_fit(name, rival, solved)
-    read = [x for x in tree_leaves(_case.inputs) if isinstance(x, torch.Tensor)]
-    written = [*solved.outputs, *(solved.inputs[n] for n in solved.in_place)]
+    read = cases.tensors_in(_case.inputs)
+    written = [*solved.outputs, *solved.changed.values()]
     moved = sum(map(cases.distinct_bytes, [*read, *written]))
     operands = [x for x in read if x.is_floating_point() and x.ndim > 1]
     return {
@@ -51,22 +50,29 @@ def choose(case: int | None, rivals: list[str]) -> dict[str, Any]:
 def prepare() -> None:
     global _problem, _sets
     _problem = Problem(_case)
-    _sets = [_problem.arguments()]
-    _sets += [_sets[0].copy() for _ in range(timer.copies_needed(_sets[0].values) - 1)]
+    if not _problem.expected():
+        raise NotMeasured("Its outputs have no elements, so there is nothing to time.")
+    _sets = [first := _problem.arguments()]
+    _sets += [first.copy() for _ in range(timer.copies_needed(cases.tensors_in(first.values)) - 1)]
 
 
 def enter(name: str) -> str:
     """Compile and tune a contender, and see that it can be recorded. Returns its configuration."""
-    function, inputs = getattr(job.answer, name), len(_case.inputs)
+    function = getattr(job.answer, name)
     _sets[0].reset()
     with launchers.launching(tune=True):
         if name == "reference" or (name != "kernel" and _returns(function, _problem.solved)):
-            _returning.add(name)
-            _contenders[name] = lambda *values: function(*values[:inputs])
+            _contenders[name] = _keeping(function, _returned.setdefault(name, {}))
         else:
             _require_stream(name, function)
             _contenders[name] = launchers.bind(function, _sets[0].values)
-        timer.Race({name: _contenders[name]}, [_sets[0].values])
+        try:
+            timer.Race({name: _contenders[name]}, [_sets[0].values])
+        except Exception as error:
+            # Ending a spoilt recording raises an error of its own, which names no line.
+            if "previous error during capture" in str(error) and error.__context__:
+                raise error.__context__ from error.__context__.__cause__
+            raise
     return launchers.configuration()
 
 
@@ -76,23 +82,32 @@ def rounds() -> dict[str, list[float]]:
     return _race.rounds()
 
 
-def replay(name: str) -> None:
-    """Run the very launches that were timed, on fresh inputs and unwritten outputs."""
+def replay(name: str) -> bool:
+    """Run the very launches that were timed, on fresh inputs and unwritten outputs.
+
+    Returns whether they wrote anything.
+    """
     global _outcomes
     for arguments in _sets:
         arguments.reset()
-    if name not in _returning:
+    if name not in _returned:
         _race.replay(name)
         _outcomes = distinct(_sets)
-        return
-    values, wanted = _sets[0].values, _problem.solved.outputs
-    returned = [x for x in tree_leaves(_contenders[name](*values)) if isinstance(x, torch.Tensor)]
-    fresh = [x for x in returned if not any(x is values[n] for n in _problem.solved.in_place)]
-    _outcomes = None
-    if [x.shape for x in fresh] == [x.shape for x in wanted]:
-        for output, result in zip(values[len(_case.inputs) :], fresh, strict=True):
-            output.copy_(result)
-        _outcomes = distinct(_sets[:1])
+        return any(_outcomes)
+    outputs = _sets[0].values[len(_case.inputs) :]
+    if [x.shape for x in _results(name)] != [x.shape for x in outputs]:
+        _outcomes = None
+        return True
+    for output, result in zip(outputs, _results(name), strict=True):
+        if result.dtype == output.dtype and 0 not in result.stride():
+            with torch.inference_mode():  # It may have been made in that mode.
+                result.copy_(output)
+    _sets[0].reset()  # A result may be a view of an input.
+    _race.replay(name)
+    for output, result in zip(outputs, _results(name), strict=True):
+        output.copy_(result)
+    _outcomes = distinct(_sets[:1])
+    return any(_outcomes)
 
 
 def judge(picture: bool) -> verify.Verdict:
@@ -111,6 +126,26 @@ def ceilings() -> tuple[float, float]:
     copy = timer.median_seconds({"": baselines.plain_copy}, lambda: halves(2, size))[""]
     product = timer.median_seconds({"": baselines.gemm}, lambda: halves(3, side, side))[""]
     return 4 * size / copy, 2 * side**3 / product
+
+
+def _keeping(function: Callable[..., Any], kept: dict[int, Any]) -> Callable[..., None]:
+    """A result that was dropped would leave its memory to the next call, and so stay in L2."""
+
+    def call(*values: Any) -> None:
+        kept[_identity(values)] = function(*values[: len(_case.inputs)])
+
+    return call
+
+
+def _identity(values: Any) -> int:
+    return next(id(x) for x in cases.tensors_in(values) if x.numel())
+
+
+def _results(name: str) -> list[torch.Tensor]:
+    """What a contender returned for the first set, less the operands that change in place."""
+    operands = [x.view for x in _sets[0].buffers if x.role == "inout"]
+    returned = cases.tensors_in(_returned[name][_identity(_sets[0].values)])
+    return [x.detach() for x in returned if not any(x is operand for operand in operands)]
 
 
 def _returns(function: Any, solved: cases.Solved) -> bool:

@@ -22,6 +22,8 @@ _cases: Iterator[cases.Case] | None = None
 _case: cases.Case
 _problem: Problem
 _runs: Any
+_returns_its_own = False
+"""Whether `kernel` returned a tensor that is none of its arguments."""
 
 
 def next_case() -> dict[str, Any] | None:
@@ -54,10 +56,13 @@ def compile_only() -> bool:
     return False
 
 
-def solve() -> None:
+def solve() -> tuple[bool, bool]:
+    """Whether there is any element to compare, and whether any is finite and not 0."""
     global _problem
     _problem = Problem(_case)
     launchers.require_fit("kernel", job.answer.kernel, _problem.solved)
+    expected = _problem.expected().values()
+    return bool(expected), any(x.values.any() for x in expected)
 
 
 def run() -> None:
@@ -67,7 +72,7 @@ def run() -> None:
     with launchers.launching(tune=False):
         function = launchers.bind(job.answer.kernel, first.values)
         for arguments in runs:
-            function(*arguments.values)
+            _call(function, arguments.values)
             torch.cuda.synchronize()
     _runs = [download(outcome) for outcome in distinct(runs)]
 
@@ -87,7 +92,7 @@ def interpret(seconds: float, picture: bool) -> Verdict:
     def run(zeroed: Sequence[str] = ()) -> dict[str, Any]:
         arguments = _problem.arguments()
         with launchers.launching(tune=False), triton_entry.inspected(arguments, zeroed) as watched:
-            job.answer.kernel(*arguments.values)
+            _call(job.answer.kernel, arguments.values)
         return {"runs": [arguments.changed()], **watched.findings()}
 
     def examine() -> None:
@@ -118,6 +123,11 @@ def verdict(check: Callable[[], None], picture: bool) -> Verdict:
         if failure.picture is None and not isinstance(failure, Mismatch):
             raise  # The worker adds the line that it came from.
         found: dict[str, Any] = {"message": str(failure)}
+        if _returns_its_own and "never written" in str(failure):
+            found["message"] += (
+                "\n`kernel` returned a new tensor, which is ignored. Write to the outputs that it "
+                "is given."
+            )
         if picture and failure.picture:
             from cutecamp_tools.figures.style import png
 
@@ -125,3 +135,12 @@ def verdict(check: Callable[[], None], picture: bool) -> Verdict:
                 found["picture"] = np.frombuffer(png(failure.picture()), np.uint8)
         return found
     return None
+
+
+def _call(function: Callable[..., Any], values: list[Any]) -> None:
+    global _returns_its_own
+    given, returned = (
+        {x.untyped_storage().data_ptr() for x in cases.tensors_in(some)}
+        for some in (values, function(*values))
+    )
+    _returns_its_own = bool(returned - given)
