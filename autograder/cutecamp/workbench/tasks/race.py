@@ -66,13 +66,7 @@ def enter(name: str) -> str:
         else:
             _require_stream(name, function)
             _contenders[name] = launchers.bind(function, _sets[0].values)
-        try:
-            timer.Race({name: _contenders[name]}, [_sets[0].values])
-        except Exception as error:
-            # Ending a spoilt recording raises an error of its own, which names no line.
-            if "previous error during capture" in str(error) and error.__context__:
-                raise error.__context__ from error.__context__.__cause__
-            raise
+        timer.Race({name: _contenders[name]}, [_sets[0].values])
     return launchers.configuration()
 
 

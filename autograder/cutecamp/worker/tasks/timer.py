@@ -24,7 +24,13 @@ class Race:
     def __init__(self, contenders: Contenders, argument_sets: Sequence[Sequence[Any]]) -> None:
         self._calls = len(argument_sets)
         self._argument_sets = argument_sets  # The graphs hold their addresses.
-        self._graphs = {name: _capture(f, argument_sets) for name, f in contenders.items()}
+        try:
+            self._graphs = {name: _capture(f, argument_sets) for name, f in contenders.items()}
+        except Exception as error:
+            # Ending a spoilt recording raises an error of its own, which names no line.
+            if "previous error during capture" in str(error) and error.__context__:
+                raise error.__context__ from error.__context__.__cause__
+            raise
 
     def replay(self, name: str, times: int = 1) -> float:
         """Run one contender over every set of arguments. Returns the seconds for one call."""
