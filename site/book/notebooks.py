@@ -8,7 +8,7 @@ from typing import Any
 import nbformat
 from nbformat.v4 import new_markdown_cell
 
-from book import explorers
+from book import captions, explorers
 from book.contents import Page
 from cutecamp.errors import InputError
 from cutecamp.storage import outputs
@@ -34,7 +34,10 @@ Here you can read it, and every lesson, with nothing installed. To run the cells
 
 
 def for_reading(path: Path) -> Notebook:
-    return _loaded(outputs.filled(path))
+    notebook = _loaded(outputs.filled(path))
+    for cell in outputs.code_cells(notebook):
+        cell["outputs"] = captions.set_apart(cell["outputs"])
+    return notebook
 
 
 def start(page: Page) -> Notebook:

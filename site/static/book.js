@@ -1,6 +1,14 @@
-// A click, or Enter, shows a picture at its own size.
 "use strict";
 
+// The theme keeps the menu where it was on the last page, even if this page is then out of sight.
+addEventListener("load", () => {
+  const entry = document.querySelector(".bd-docs-nav a.current");
+  const menu = entry?.closest(".bd-sidebar-primary");
+  const { top, bottom } = entry?.getBoundingClientRect() ?? {};
+  if (menu && (top < 0 || bottom > innerHeight)) menu.scrollTop += top - innerHeight / 2;
+});
+
+// A click, or Enter, shows a picture at its own size.
 for (const picture of document.querySelectorAll("article img")) {
   if (picture.closest("a")) continue;
   const enlarge = () => {

@@ -1,5 +1,7 @@
 """Lessons come with their outputs, which follow their code."""
 
+import base64
+import io
 import json
 import re
 import shutil
@@ -9,7 +11,7 @@ import nbformat
 import pytest
 from nbformat.sign import NotebookNotary
 from nbformat.v4 import new_code_cell, new_notebook, new_output
-from PIL import Image
+from PIL import Image, ImageChops, ImageOps
 
 from cutecamp.commands import build, lab
 from cutecamp.core import content
@@ -163,3 +165,22 @@ def test_the_stored_outputs_are_small_and_name_no_private_path():
     for lesson in notebooks_in(ROOT / "course"):
         text = json.dumps(printed({"cells": list(outputs.code_cells(outputs.filled(lesson)))}))
         assert not re.findall(r"[\s\"'(]/\w+/[\w.-]+/\S+", text), lesson.name
+
+
+def thumbnail(output):
+    """Without its margins, which differ from one way of showing a figure to another."""
+    image = Image.open(io.BytesIO(base64.b64decode(output["data"][outputs.PNG]))).convert("RGB")
+    ink = ImageOps.invert(image).point(lambda level: level > 30 and 255)
+    return image.crop(ink.getbbox()).resize((24, 24), Image.Resampling.BOX)
+
+
+def test_a_slider_starts_on_a_picture_that_its_lesson_has_not_shown():
+    for lesson in notebooks_in(ROOT / "course"):
+        earlier = []
+        for cell in outputs.code_cells(outputs.filled(lesson)):
+            pictures = [thumbnail(o) for o in cell["outputs"] if outputs.PNG in o.get("data", ())]
+            if pictures and "Shown for" in printed({"cells": [cell]})[0]:
+                for other in earlier:
+                    difference = ImageChops.difference(pictures[-1], other).tobytes()
+                    assert max(difference) > 50, f"{lesson.name}, cell {cell['id']}"
+            earlier += pictures

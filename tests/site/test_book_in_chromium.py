@@ -86,3 +86,14 @@ def test_a_picture_can_be_enlarged(visit):
     assert enlarged.bounding_box()["width"] == picture.evaluate("node => node.naturalWidth") > 375
     page.keyboard.press("Escape")
     enlarged.wait_for(state="detached")
+
+
+def test_a_laptop_shows_whole_lines_and_the_pages_place_in_the_menu(visit):
+    page = visit("index.html")
+    page.goto("course/day8/8.1-reductions-at-memory-speed.html")
+    cut_off = page.locator(".cell pre").evaluate_all(
+        """all => all.filter(pre => pre.scrollWidth > pre.clientWidth).map(pre => pre.innerText)"""
+    )
+    for text in cut_off:
+        assert text.startswith("%%") and max(map(len, text.splitlines())) > 100, text
+    assert 0 < page.locator(".bd-docs-nav a.current").bounding_box()["y"] < 800

@@ -91,6 +91,16 @@ def test_lessons_show_their_stored_pictures(pages):
     assert total
 
 
+def test_remarks_on_an_output_are_captions(pages):
+    lessons = [pages[page_of(lesson)] for lesson in LESSONS]
+    captions = [tag.text for page in lessons for tag in page.select(".output-caption")]
+    assert {"Recorded", "Shown"} <= {caption.split()[0] for caption in captions}
+    for page in lessons:
+        for output in page.select(".cell_output"):
+            assert "Run the cell" not in output.text
+            assert output.text.count("Recorded on") <= 1
+
+
 def test_no_markup_is_left_as_text(pages):
     for name, page in pages.items():
         for text in page.select_one(".bd-article-container").find_all(string=True):

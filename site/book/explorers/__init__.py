@@ -98,6 +98,7 @@ ALL = (
         schedules.orders,
         lesson="course/day6/6.1-persistent-scheduling",
         after="6b0be55e",
+        replaces_slider=True,
     ),
     Explorer(
         "stream-k",
@@ -108,5 +109,6 @@ ALL = (
         schedules.partitions,
         lesson="course/day6/6.2-stream-k",
         after="19cfadcc",
+        replaces_slider=True,
     ),
 )

@@ -14,7 +14,7 @@ from cutecamp_tools.figures import style
 Bounds = tuple[int, int, int, int]
 """(top, bottom, left, right), as in `out[top:bottom, left:right]`."""
 
-_GAP = 1.6
+_GAP = 2.4
 
 
 def draw_product(

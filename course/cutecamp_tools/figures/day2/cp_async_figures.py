@@ -11,7 +11,7 @@ from cutecamp_tools.models.cp_async_loop import LATENCY, Step, Trace, run
 
 SHORTEST_AXIS = 17.0
 """Short programs share one scale, so that their pictures can be compared."""
-_COLOURS = {"in flight": style.ORANGE, "landed": style.GREY, "being multiplied": style.BLUE}
+_COLOURS = {"in flight": style.BLUE, "landed": style.GREY, "being multiplied": style.ORANGE}
 
 
 def draw(program: Sequence[Step], latency: float = LATENCY) -> Figure:

@@ -27,7 +27,7 @@ def explore() -> Any:
             style={"description_width": "9em"},
         )
 
-    warps_m, warps_n = slider("warps along M", 2, 1, 2), slider("warps along N", 2, 1, 4)
+    warps_m, warps_n = slider("warps along M", 1, 1, 2), slider("warps along N", 4, 1, 4)
     repeats_m, repeats_n = slider("repeats along M", 1, 1, 2), slider("repeats along N", 1, 1, 2)
     thread = slider("thread", 37, 0, 4 * WARP - 1)
     n_first = ipywidgets.Checkbox(description="number the warps along N first")

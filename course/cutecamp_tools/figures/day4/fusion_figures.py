@@ -152,6 +152,6 @@ def draw_e4m3(values: torch.Tensor, scale: float) -> Figure:
     axes.axvspan(E4M3_MAX, 1e5, color=ORANGE, alpha=0.4, zorder=0, label="becomes 448")
     axes.margins(y=0.2)
     axes.set(xscale="log", xlim=(1e-5, 1e5), yticks=[])
-    axes.set_title(f"Scale {scale:,.4g}: relative error {error:.1%}")
+    axes.set_title(f"Scale {scale:,.10g}: relative error {error:.1%}")
     figure.legend(loc="outside right upper", frameon=False)
     return figure

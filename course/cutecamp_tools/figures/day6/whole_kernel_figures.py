@@ -151,10 +151,11 @@ def beside_cublas(rows: Sequence[Mapping[str, Any]], name: str) -> Figure:
     figure, axes = style.canvas(8.5, 0.42 * len(rows) + 1)
     places = np.arange(len(rows))
     ours, theirs = ([row[key] for row in rows] for key in ("tflops", "cublas_tflops"))
-    bars = axes.barh(places - 0.2, ours, 0.4, color=style.BLUE, label=name)
+    axes.barh(places - 0.2, ours, 0.4, color=style.BLUE, label=name)
     axes.barh(places + 0.2, theirs, 0.4, color=tint(style.GREY, 0.6), label="cuBLAS")
     ratios = [f"{r['tflops'] / r['cublas_tflops']:.2f}×  {r.get('kernel', '')}" for r in rows]
-    axes.bar_label(bars, ratios, padding=3, fontsize=9)
+    for ratio, end, place in zip(ratios, np.maximum(ours, theirs), places, strict=True):
+        axes.annotate(ratio, (end, place), (4, 0), textcoords="offset points", va="center", size=9)
     axes.set_yticks(places, [" × ".join(map(str, row["shape"])) for row in rows])
     axes.invert_yaxis()
     room = 1.6 if "kernel" in rows[0] else 1.1
