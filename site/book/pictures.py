@@ -27,6 +27,7 @@ def lesson(page: Page) -> bytes:
     explorer.get_by_label("B, bits").fill("2")
     explorer.get_by_label("Column to read").fill("2")
     page.evaluate("document.activeElement.blur()")
+    page.locator(".bd-sidebar-primary").evaluate("menu => menu.scrollTop = 0")
     explorer.evaluate("node => node.scrollIntoView({behavior: 'instant', block: 'end'})")
     return page.screenshot(animations="disabled")
 
