@@ -120,8 +120,8 @@ def _count(phase: Phase, step: Step, name: str) -> Phase | Fault:
             advice = "Outside `elect_one`, every thread of the role arrives."
         return Fault(
             "barrier misuse",
-            f"Phase {phase.number} of {name} has room for {phase.pending} more of its "
-            f"{phase.count} arrivals, not {step.arrivals}. {advice}",
+            f"Phase {phase.number} of {name} gets too many arrivals: it expects {phase.count}, "
+            f"and this makes {phase.count - pending}. {advice}",
         )
     if step.arrivals and not phase.seen:
         return Fault(
