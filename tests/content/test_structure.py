@@ -4,6 +4,7 @@ import ast
 import graphlib
 import importlib
 import pkgutil
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -62,6 +63,12 @@ def test_a_package_imports_only_those_below_it():
 def test_no_folder_is_a_long_flat_list():
     counts = Counter(path.parent for path in [*MODULES.values(), *ROOT.glob("tests/**/test_*.py")])
     assert not [folder for folder, count in counts.items() if count > 22]
+
+
+def test_no_pattern_repeats_a_group_possessively():
+    """Debian 12's Python, 3.11.2, matches `(…)*+` wrongly. An atomic group does the same job."""
+    texts = {name: path.read_text(encoding="utf-8") for name, path in MODULES.items()}
+    assert not [name for name, text in texts.items() if re.search(r"(?<!\\)\)[*+?]\+", text)]
 
 
 def test_the_catalog_loads_no_compiler_and_no_pytorch():

@@ -29,7 +29,7 @@ WIDE_LOADS = Instruction(
 
 
 def early_loads(count: int, advice: str) -> Instruction:
-    until_a_load = r"(?:(?!wgmma\.mma|ld\.global).)*+ld\.global"
+    until_a_load = r"(?>(?:(?!wgmma\.mma|ld\.global).)*)ld\.global"
     name = "full set of loads before the mainloop"
     return Instruction(name, rf"(?s)\A(?:{until_a_load}){{{count}}}", advice)
 
