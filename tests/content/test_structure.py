@@ -14,7 +14,7 @@ import pytest
 
 from cutecamp.core import catalog
 from cutecamp.core.content import ROOT
-from cutecamp.worker.references import address, in_worker
+from cutecamp.worker.references import address, in_worker, is_name
 
 LAYERS = {"cutecamp": "autograder", "cutecamp_tools": "course", "cutecamp_kernels": "solutions"}
 MODULES = {
@@ -94,3 +94,14 @@ def test_every_study_names_a_function_that_its_fingerprint_covers():
         defined = [getattr(n, "name", "") for n in ast.parse(MODULES[module].read_bytes()).body]
         assert module.endswith("studies")
         assert function in defined, study.name
+
+
+def test_every_task_that_a_check_names_exists():
+    """Some are called only where there is a GPU."""
+    checks = [check for exercise in catalog.exercises().values() for check in exercise.checks]
+    named = {address(v) for check in checks for v in vars(check).values() if is_name(v)}
+    assert "cutecamp.exercises.day6.whole_kernel.tasks:bind" in named
+    for module, _, function in (name.partition(":") for name in named):
+        assert function in (
+            getattr(n, "name", "") for n in ast.parse(MODULES[module].read_bytes()).body
+        ), module

@@ -15,7 +15,7 @@ from cutecamp.core.exercise import Check, Kind
 from cutecamp.errors import Failure
 from cutecamp.gpu import lock
 from cutecamp.gpu.machine import Needs
-from cutecamp.worker.references import in_worker
+from cutecamp.worker.references import Task, address, in_worker
 from cutecamp.worker.session import Session
 
 with in_worker():
@@ -31,6 +31,8 @@ class KernelCheck(Check):
     cases: Callable[[np.random.Generator, bool], Iterable[Case]]
     """Given whether there is a GPU: the interpreter is too slow for large cases."""
     reference: Reference
+    bind: Task | None = None
+    """Makes the entry a function of the operands, if the language's own `bind` does not."""
 
     @property
     def best_on(self) -> Needs:
@@ -61,6 +63,7 @@ class KernelCheck(Check):
         request: dict[str, Any] = {"entry": self.entry, "sent": call.message()}
         suspect = [f"Likely cause: {call.case.suspect}"] if call.case.suspect else []
         if attempt.gpu:
+            request["bind"] = address(self.bind) if self.bind else None
             with session.during(lock.shared(attempt.gpu, attempt.progress)):
                 reply = session.call(kernels.run, language=attempt.exercise.language, **request)
         else:

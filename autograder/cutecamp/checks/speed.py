@@ -53,6 +53,8 @@ class SpeedCheck(Check):
     """An instructor's own pass mark, for every card."""
     sized: Callable[[int], Case] | None = None
     """The case for a card with so many SMs, if `case` makes its point only on 132."""
+    bind: Task | None = None
+    """Makes the entry a function of the operands, if the language's own `bind` does not."""
 
     def case_on(self, sms: int) -> Case:
         return self.sized(sms) if self.sized else self.case
@@ -111,6 +113,7 @@ class SpeedCheck(Check):
                     kernels.prepare_race,
                     language=attempt.exercise.language,
                     entry=self.entry,
+                    bind=address(self.bind) if self.bind else None,
                 )
             # `autotune` times kernels in the first call, so that too needs the GPU to itself.
             with session.during(lock.exclusive(gpu, attempt.progress)):

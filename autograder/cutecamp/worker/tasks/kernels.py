@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from cutecamp.core.exercise import Language
 from cutecamp.worker import job
 from cutecamp.worker.tasks.tensors import Arguments, Buffer, Storages, distinct, download
 from cutecamp.worker.tasks.timer import Contenders, Race, copies_needed
@@ -41,20 +42,20 @@ def finish_compiling() -> None:
     triton_entry.finish_compiling()
 
 
-def run(language: str, entry: str, sent: list[Any]) -> dict[str, Any]:
+def run(language: Language, entry: str, sent: list[Any], bind: str | None) -> dict[str, Any]:
     first = _on_gpu(sent)
-    function = _language(language).bind(entry, first, tune=False)
+    function = _binder(language, bind)(entry, first, tune=False)
     runs = [first, *(first.copy() for _ in range(GPU_RUNS - 1))]
     for arguments in runs:
         function(*arguments.values)
         torch.cuda.synchronize()
     reply: dict[str, Any] = {"runs": [download(outcome) for outcome in distinct(runs)]}
-    if language == "cute":
+    if language == "cute" and not bind:
         reply["on_stream"] = _uses_current_stream(function, first)
     return reply
 
 
-def start_build(language: str, entry: str, sent: list[Any], arch: str) -> None:
+def start_build(language: Language, entry: str, sent: list[Any], arch: str) -> None:
     global _variants
     _variants = _language(language).build(entry, Arguments.receive(sent, "cpu"), arch)
 
@@ -82,13 +83,13 @@ def load_race(sent: list[Any], baseline: str) -> None:
         torch.equal(few, few.roll(1))
 
 
-def prepare_race(language: str, entry: str) -> None:
+def prepare_race(language: Language, entry: str, bind: str | None) -> None:
     """All that needs no quiet GPU."""
     global _contenders
     first = _sets[0]
     _sets.extend(first.copy() for _ in range(copies_needed(first.values) - 1))
     _scramble()  # Until `finish_race` the inputs are not the grader's: a saved result is wrong.
-    function = _language(language).bind(entry, first, tune=True)
+    function = _binder(language, bind)(entry, first, tune=True)
     _contenders = {"answer": function, **_contenders}
     _contenders["baseline"](*first.values)
     torch.cuda.synchronize()
@@ -128,7 +129,12 @@ def _scramble() -> None:
         arguments.scramble(next(_shifts))
 
 
-def _language(language: str) -> ModuleType:
+def _binder(language: Language, bind: str | None) -> Callable[..., Callable[..., None]]:
+    binder: Callable[..., Any] = pkgutil.resolve_name(bind) if bind else _language(language).bind
+    return binder
+
+
+def _language(language: Language) -> ModuleType:
     return importlib.import_module(f"cutecamp.worker.tasks.{language}_entry")
 
 

@@ -1,9 +1,6 @@
 """Checks of a host API: the grader calls plain Python, which compiles and launches for itself."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
 
 from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Call, Case
@@ -11,14 +8,10 @@ from cutecamp.checks.speed import SpeedCheck
 from cutecamp.core.attempt import Attempt
 from cutecamp.errors import Failure, NotMeasured
 from cutecamp.gpu import lock
-from cutecamp.worker.forks import Runtime
 from cutecamp.worker.references import in_worker
 
 with in_worker():
     from cutecamp.exercises.day6.whole_kernel import tasks
-
-_HOST: Any = "host"
-"""In the place of a language, this has the kernel tasks use `tasks.host_entry`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,8 +20,7 @@ class HostCheck(KernelCheck):
     """Arguments for which the function must raise `ValueError`."""
 
     def run(self, attempt: Attempt) -> str:
-        with _through_host(attempt) as host:
-            passed = super().run(host)
+        passed = super().run(attempt)
         assert attempt.gpu is not None
         with (
             attempt.session() as session,
@@ -61,28 +53,12 @@ class WorstShapeCheck(SpeedCheck):
 
     def measure(self, attempt: Attempt, mark: float | None = None) -> float:
         found = {}
-        with _through_host(attempt) as host:
-            for case in self.shapes:
-                host.figures = found[case.label] = dict[str, float]()
-                SpeedCheck.measure(replace(self, case=case), host, mark)
+        for case in self.shapes:
+            SpeedCheck.measure(replace(self, case=case), attempt, mark)
+            found[case.label], attempt.figures = attempt.figures, {}
         attempt.figures |= min(found.values(), key=lambda figures: figures["ratio"])
         attempt.figures |= {label: figures["ratio"] for label, figures in found.items()}
         return attempt.figures["ratio"]
 
     def _listing(self, attempt: Attempt) -> str:
         return "\n".join(f"{attempt.figures[x.label]:.2f}× at {x.label}" for x in self.shapes)
-
-
-class _HostAttempt(Attempt):
-    def session(self, runtime: Runtime | None = None) -> Any:
-        return super().session("cute")
-
-
-@contextmanager
-def _through_host(attempt: Attempt) -> Iterator[Attempt]:
-    host = _HostAttempt(**vars(attempt))
-    host.exercise = replace(attempt.exercise, language=_HOST)
-    try:
-        yield host
-    finally:
-        attempt.output, attempt.gpu = host.output, host.gpu

@@ -126,6 +126,7 @@ def exercise(lab: str) -> Exercise:
                 entry="batched_gemm",
                 cases=cases,
                 reference=reference,
+                bind=tasks.bind,
                 refused=_with_wide_bias(tiny),
             ),
             BuildCheck(
@@ -163,6 +164,7 @@ def exercise(lab: str) -> Exercise:
                 case=Case("the worst of three shapes", ()),
                 shapes=tuple(batch_case(label, size) for label, size in TIMED.items()),
                 reference=reference,
+                bind=tasks.bind,
                 baseline=tasks.bmm,
                 baseline_name="cuBLAS",
                 goal=0.90,

@@ -19,7 +19,6 @@ from cutecamp.errors import Failure
 from cutecamp.exercises.day7.into_pytorch import linear_gelu
 from cutecamp.gpu import lock
 from cutecamp.gpu.machine import Needs
-from cutecamp.worker.forks import Runtime
 from cutecamp.worker.references import Task, in_worker
 from cutecamp.worker.session import Session
 
@@ -259,16 +258,5 @@ class StepSpeedCheck(SpeedCheck):
     """Times a forward and a backward pass together, through autograd."""
 
     def measure(self, attempt: Attempt, mark: float | None = None) -> float:
-        stepped = _CuteAttempt(**vars(attempt))
-        language: Any = "operator"  # Has the kernel tasks use `tasks.operator_entry`.
-        stepped.exercise = replace(attempt.exercise, language=language)
-        try:
-            drawn = replace(self, case=linear_gelu.with_weights(self.case, attempt.rng))
-            return SpeedCheck.measure(drawn, stepped, mark)
-        finally:
-            attempt.output, attempt.gpu = stepped.output, stepped.gpu
-
-
-class _CuteAttempt(Attempt):
-    def session(self, runtime: Runtime | None = None) -> Any:
-        return super().session("cute")
+        drawn = replace(self, case=linear_gelu.with_weights(self.case, attempt.rng))
+        return SpeedCheck.measure(drawn, attempt, mark)

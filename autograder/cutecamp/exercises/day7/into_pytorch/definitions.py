@@ -151,6 +151,7 @@ EXERCISES = [
                     layer_case("", TIMED, kept=KEPT_ROWS).arguments,
                 ),
                 reference=partial(reference, kept=KEPT_ROWS),
+                bind=tasks.bind,
                 baseline=tasks.eager,
                 baseline_name="eager PyTorch",
                 goal=0.95,
