@@ -9,7 +9,19 @@ from cutecamp_tools.figures import payoff
 def test_triton_is_level_on_a_square_and_behind_on_the_work_that_the_prose_names():
     gains = {row.work.partition(",")[0]: row.cute / row.triton for row in payoff.rows()}
     assert gains["A square"] == pytest.approx(1, abs=0.05)
-    assert min(gains["A short K"], gains["Bias"], gains["Attention"]) > 1.05
+    assert min(gains["A short K"], gains["Bias"], gains["Attention"]) >= 1.1
+
+
+def test_cublas_wins_the_last_two_rows():
+    last = payoff.rows()[-2:]
+    assert [row.work.partition(",")[0] for row in last] == ["Few tiles", "Ragged sizes"]
+    assert all(row.triton < row.cute < 1 for row in last)
+
+
+def test_with_few_tiles_tritons_stream_k_takes_about_a_fifth_longer():
+    triton = record.entry("studies", "awkward-shapes")["data"]["Few tiles, 256×1024×32768"]
+    cute = record.entry("studies", "stream-k")["data"]["few_tiles"]
+    assert 1.14 <= triton["Triton, lab 6.2"] / cute["Stream-K"] <= 1.27
 
 
 def test_an_awkward_shape_shows_the_best_triton_kernel(monkeypatch):

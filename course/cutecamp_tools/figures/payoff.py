@@ -25,7 +25,7 @@ def rows() -> list[Row]:
 
     short = record.entry("studies", "tile-library")["data"]["gemm"]["8192 × 8192 × 512"]
     attention = speed("attention-warp-specialized")
-    awkward = record.cards()[record.MAIN_CARD]["studies"].get("awkward-shapes", {"data": {}})
+    awkward = record.entry("studies", "awkward-shapes")["data"]
     return [
         Row(
             "A square, 4096³",
@@ -39,7 +39,6 @@ def rows() -> list[Row]:
             short["cuBLAS"] / short["Triton, lab 6.1"],
             best("gemm-ping-pong"),
         ),
-        *(_awkward(work, times) for work, times in awkward["data"].items()),
         Row(
             "Bias, GELU and a residual, 8192×8192×1024",
             "eager PyTorch",
@@ -52,6 +51,7 @@ def rows() -> list[Row]:
             attention["baseline_seconds"] / speed("triton-attention")["seconds"],
             attention["ratio"],
         ),
+        *(_awkward(work, times) for work, times in awkward.items()),
     ]
 
 
