@@ -129,7 +129,7 @@ class SpeedCheck(Check):
                         break
                 slowdown = _slowdown_afresh(session, statistics.median(ours))
                 session.call(kernels.finish_race)
-            outputs = session.call(kernels.race_outputs)
+            outputs = session.call_within(TIMING_SECONDS, kernels.race_outputs)
         attempt.progress("checking the timed output")
         try:
             judge(call, self.reference, outputs)

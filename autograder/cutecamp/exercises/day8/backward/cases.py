@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
+from cutecamp.checks import blas
 from cutecamp.checks.compare import Expected
 from cutecamp.checks.operands import Array, Call, Case, Operand
 from cutecamp.exercises.day7.attention.cases import TIMED, TIMED_LABEL, Shape
@@ -58,6 +59,7 @@ class Interface:
     def timed(self) -> Case:
         return self.blank(TIMED_LABEL, TIMED)
 
+    @blas.one_thread()
     def case(
         self,
         rng: Generator,
@@ -86,6 +88,7 @@ class Interface:
         shared = f", {group} heads to a key head" * (group > 1)
         return Case(f"{label} (shape {shape}{shared})", tuple(operands), suspect)
 
+    @blas.one_thread()
     def reference(self, *inputs: Array, causal: bool | int = False) -> dict[str, Expected]:
         """A seventh input is `causal`."""
         q, k, v, out, d_out, log_sums, *flag = inputs
@@ -118,7 +121,8 @@ class _Gradients:
         """With room for P and dS to be rounded to 16 bits. The errors add in quadrature."""
         shape = (self.k if which else self.q).shape
         values, slack = np.zeros(shape, np.float32), np.full(shape, np.inf, np.float32)
-        rng, epsilon = np.random.default_rng(self.q[0, 0, 0].view(np.uint32)), epsilon_of(self.v)
+        rng = np.random.default_rng(self.q[0, 0, 0].view(np.uint32))
+        epsilon = epsilon_of(self.v[0, 0])
         for head in np.ndindex(shape[:2]):
             rows = np.arange(0, shape[2], _STEP if self.sampled else 1)
             if self.sampled:
