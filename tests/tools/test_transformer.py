@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -111,6 +112,21 @@ def test_a_layer_is_not_timed_unless_it_agrees():
     timing.require_agreement({"eager": step(), "again": step()})
     with pytest.raises(ValueError, match="from 'wrong' differs from that of 'eager'"):
         timing.race({"eager": step(), "wrong": step(wrong_eps)})
+
+
+def test_a_layers_step_is_timed_only_after_it_has_been_running(monkeypatch):
+    """Here a step is twice as quick for a while after the other, as a cool GPU's would be."""
+    now, history = [0.0], []
+
+    def step(name):
+        now[0] += 2e-3 if history[-3:] == [name] * 3 else 1e-3
+        history.append(name)
+        return ()
+
+    monkeypatch.setattr(torch.cuda, "synchronize", lambda: None)
+    monkeypatch.setattr(timing, "time", SimpleNamespace(perf_counter=lambda: now[0]))
+    times = timing.race({name: partial(step, name) for name in "abc"})
+    assert times == pytest.approx(dict.fromkeys("abc", 2))
 
 
 def test_without_transformers_the_remedy_is_given(monkeypatch, capsys):

@@ -18,6 +18,7 @@ from torch.utils._pytree import tree_leaves
 from cutecamp_tools.cards import CARDS
 
 Shape = tuple[int, ...]
+PROJECTIONS = "q, k, v, o and down"
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,14 @@ def attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     return functional.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True)
 
 
-def _projections(x: Tensor, mixed: Tensor, hidden: Tensor, *weights: Tensor) -> list[Tensor]:
-    return list(map(functional.linear, (x, x, x, mixed, hidden), weights))
+def projections(
+    x: Tensor,
+    mixed: Tensor,
+    hidden: Tensor,
+    *weights: Tensor,
+    linear: Callable[[Tensor, Tensor], Tensor] = functional.linear,
+) -> list[Tensor]:
+    return list(map(linear, (x, x, x, mixed, hidden), weights))
 
 
 def _residual(x: Tensor, branch: Tensor) -> list[Tensor]:
@@ -92,7 +99,7 @@ def of_a_layer(sizes: Sizes) -> dict[str, Part]:
     q, k = ((sizes.batch, heads, sizes.length, size) for heads in (sizes.heads, sizes.key_heads))
     projected = (x, x, (sizes.tokens, wide), square, narrow, narrow, square, (hidden, wide))
     return {
-        "q, k, v, o and down": Part(_projections, projected),
+        PROJECTIONS: Part(projections, projected),
         "SwiGLU": Part(swiglu, (x, (wide, hidden), (wide, hidden))),
         "attention": Part(attention, (q, k, k)),
         "RMSNorm": Part(rms_norm, (x, (hidden,)), times=2),

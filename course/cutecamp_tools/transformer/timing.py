@@ -20,7 +20,7 @@ LLAMA_3_8B = {
 TOKENS = 2, 4096
 TOLERANCE = 0.02
 """Of a result's norm. Rounding to FP16 at other places stays far below it."""
-_ROUNDS, _STEPS = 5, 4
+_ROUNDS, _STEPS = 6, 4
 
 Step = Callable[[], tuple[torch.Tensor, ...]]
 Change = Callable[[Any], object]
@@ -31,7 +31,7 @@ def step(
     compiled: bool = False,
     sizes: Mapping[str, Any] = LLAMA_3_8B,
     tokens: tuple[int, int] = TOKENS,
-    backend: str = "inductor",
+    backend: str | Callable[..., Any] = "inductor",
 ) -> Step:
     """Both passes of the layer of a one-layer model, after `change(model)`.
 
@@ -76,15 +76,24 @@ def require_agreement(steps: Mapping[str, Step]) -> None:
 
 
 def race(steps: Mapping[str, Step]) -> dict[str, float]:
-    """Milliseconds by the wall clock, for steps that agree. They take turns, as clocks drift."""
+    """Milliseconds by the wall clock, for steps that agree. They take turns, as clocks drift.
+
+    A GPU at its power limit runs faster for a moment after lighter work. So each turn begins with
+    steps that are not timed, and every other round goes in reverse.
+    """
     require_agreement(steps)
     samples: dict[str, list[float]] = {name: [] for name in steps}
-    for _ in range(_ROUNDS + 1):
-        for name, run in steps.items():
-            torch.cuda.synchronize()
-            began = time.perf_counter()
-            for _step in range(_STEPS):
-                run()
-            torch.cuda.synchronize()
-            samples[name].append((time.perf_counter() - began) / _STEPS * 1e3)
-    return {name: statistics.median(times[1:]) for name, times in samples.items()}
+    for number in range(_ROUNDS):
+        for name in list(steps)[:: -1 if number % 2 else 1]:
+            _milliseconds(steps[name])
+            samples[name].append(_milliseconds(steps[name]))
+    return {name: statistics.median(times) for name, times in samples.items()}
+
+
+def _milliseconds(run: Step) -> float:
+    torch.cuda.synchronize()
+    began = time.perf_counter()
+    for _ in range(_STEPS):
+        run()
+    torch.cuda.synchronize()
+    return (time.perf_counter() - began) / _STEPS * 1e3

@@ -2,8 +2,6 @@
 
 from functools import partial
 
-import torch
-
 from answers.day8 import (
     train_llama,
     triton_attention_backward,
@@ -12,7 +10,7 @@ from answers.day8 import (
     triton_swiglu,
 )
 from cutecamp.errors import Failure, NotMeasured
-from cutecamp.worker import job
+from cutecamp.exercises.day8.whole_model.compiling import inductor
 from cutecamp_tools.transformer import timing, training
 from cutecamp_tools.transformer.launchers import Kernels
 
@@ -32,17 +30,13 @@ def layer_step() -> dict[str, float]:
 
     steps = {
         "eager PyTorch": timing.step(),
-        "torch.compile": timing.step(compiled=True),
+        "torch.compile": timing.step(compiled=True, backend=inductor),
         "the labs' Triton kernels": timing.step(
             partial(train_llama.use_kernels, kernels=Kernels(REFERENCES))
         ),
         "the library": timing.step(use_kernels),
-        "the library, compiled": timing.step(use_kernels, compiled=True),
+        "the library, compiled": timing.step(use_kernels, compiled=True, backend=inductor),
     }
-    with job.off_gpu():  # Inductor takes far longer than all of the timing.
-        for name in ("torch.compile", "the library, compiled"):
-            steps[name]()
-        torch.cuda.synchronize()
     try:
         return timing.race(steps)
     except ValueError as error:

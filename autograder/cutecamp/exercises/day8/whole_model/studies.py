@@ -6,11 +6,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._inductor import config
 from torch.utils._pytree import tree_leaves
 
 from answers.day4 import gate_node
 from cutecamp.exercises.day8.racing import agreed_seconds, both_passes, random
+from cutecamp.exercises.day8.whole_model.compiling import inductor
 from cutecamp.worker import job
 from cutecamp_kernels import attention, linear, rms_norm, swiglu
 from cutecamp_kernels.launch import CompiledEntry, TensorType
@@ -21,19 +21,17 @@ OURS: dict[str, Callable[..., Tensor]] = {
     "RMSNorm": partial(rms_norm, eps=1e-5),
     "SwiGLU": swiglu,
     "attention": partial(attention, causal=True),
+    parts.PROJECTIONS: partial(parts.projections, linear=linear),
 }
-_WEIGHTS = {"q, k, v, o and down": 5, "SwiGLU": 2}
+_WEIGHTS = {parts.PROJECTIONS: 5, "SwiGLU": 2}
 
 
 def swiglu_steps() -> dict[str, float]:
     """Milliseconds for the forward pass."""
-    config.compile_threads = 1
     make = partial(random, *parts.of_a_layer(SIZES)["SwiGLU"].shapes, weights=2)
-    compiled = torch.compile(parts.swiglu, fullgraph=True, dynamic=False)
+    compiled = torch.compile(parts.swiglu, backend=inductor, fullgraph=True, dynamic=False)
     with job.off_gpu():
-        compiled(*make())
         gated = CompiledEntry(gate_node.gemm, [TensorType(torch.float16, 2, 1, 16)] * 4)
-        torch.cuda.synchronize()
 
     def two_launches(x: Tensor, gate: Tensor, up: Tensor) -> Tensor:
         ups = linear(x, up)
