@@ -25,6 +25,10 @@ def grouping(rows, group_m):
     return wide[group_m] / wide[1]
 
 
+def saved(data, *names):
+    return sum(data["before"][name] - data["after"][name] for name in names)
+
+
 def metric(data, kernel, prefix):
     [value] = (v for name, v in data[kernel]["metrics"].items() if name.startswith(prefix))
     return value
@@ -36,6 +40,7 @@ def saved_for_each_tile(data, k):
 
 
 SQUARE, NORM = "4096 × 4096 × 4096", "8192 × 4096 × 4096"
+COPY, ONE_PASS, ONE_SEQUENCE = "a plain copy", "a block, and one pass", "1 × 32,768 keys"
 # fmt: off
 CLAIMS = [
     ("0.2", "about twenty times as fast as the worst", "tile-sizes",
@@ -104,6 +109,87 @@ CLAIMS = [
      lambda d: max(r["cublas_tflops"] for r in d if r["shape"] == [8192] * 3) / 989, 0.6, 0.75),
     ("8.2", "64 rows take under 5% longer than one", "intensity",
      lambda d: ratio({row["m"]: row["m"] / row["tflops"] for row in d}, 64, 1), 0.95, 1.05),
+    ("8.1", "step 2 reaches about a third of a copy's speed", "norm-steps",
+     lambda d: ratio(d, "a warp for each row", COPY), 0.28, 0.38),
+    ("8.1", "Step 3 doubles that", "norm-steps",
+     lambda d: ratio(d, "128-bit accesses", "a warp for each row"), 1.8, 2.25),
+    ("8.1", "step 4 gains nothing", "norm-steps",
+     lambda d: ratio(d, "four loads in flight", "128-bit accesses"), 0.96, 1.04),
+    ("8.1", "both stop just short of two thirds", "norm-steps",
+     lambda d: ratio(d, "four loads in flight", COPY), 0.61, 0.67),
+    ("8.1", "comes within 2% of the copy", "norm-steps",
+     lambda d: ratio(d, ONE_PASS, COPY), 0.98, 1.02),
+    ("8.1", "about 1.4 times as fast as PyTorch's own", "norm-steps",
+     lambda d: ratio(d, ONE_PASS, "torch.nn.functional.rms_norm"), 1.33, 1.48),
+    ("8.1", "11 times as fast as the operators", "norm-steps",
+     lambda d: ratio(d, ONE_PASS, "eager, as in transformers"), 10.4, 11.6),
+    ("8.1", "One pass keeps up with a copy at every length", "norm-lengths",
+     lambda d: min(d["one pass"].values()), 0.97, 1.02),
+    ("8.1", "Two passes fall to about two thirds at 131,072", "norm-lengths",
+     lambda d: d["two passes"]["131072"], 0.62, 0.73),
+    ("8.1", "lose about 15% on the shortest rows", "norm-lengths",
+     lambda d: d["two passes"]["1024"], 0.81, 0.89),
+    ("8.1", "next to nothing at 16,384", "norm-lengths",
+     lambda d: d["two passes"]["16384"], 0.97, 1.02),
+    ("8.1", "two thirds to about 0.85", "norm-lengths",
+     lambda d: d["two passes"]["4096"], 0.81, 0.89),
+    ("8.1", "RMSNorm gains about 14 times", "row-passes",
+     lambda d: ratio(d["RMSNorm"], "eager", "the library"), 13, 15),
+    ("8.1", "The loss gains about 8 times", "row-passes",
+     lambda d: ratio(d["cross-entropy"], "eager", "the library"), 7.4, 8.7),
+    ("8.1", "within about a tenth of the library's", "row-passes",
+     lambda d: max(ratio(t, "the lab's Triton", "the library") for t in d.values()), 0.9, 1.13),
+    ("8.2", "is 12 times as fast as with one", "decode-splits",
+     lambda d: ratio(d[ONE_SEQUENCE], "16", "1"), 11.3, 12.8),
+    ("8.2", "at nearly 90% of a copy's rate", "decode-splits",
+     lambda d: ratio(d[ONE_SEQUENCE], "32", "copy"), 0.85, 0.91),
+    ("8.2", "cost it over a quarter of its speed", "decode-splits",
+     lambda d: ratio(d["16 × 2,048 keys"], "64", "1"), 0.65, 0.75),
+    ("8.2", "heads as rows gains nothing by itself", "decode-steps",
+     lambda d: ratio(d, "heads as rows", "a tile for each head"), 0.96, 1.04),
+    ("8.2", "about 64 GB/s for each SM", "decode-steps",
+     lambda d: d["heads as rows"] / 8, 60, 68),
+    ("8.2", "Splitting alone is about 3.6 times as fast", "decode-steps",
+     lambda d: ratio(d, "a tile for each head, 4 splits", "a tile for each head"), 3.4, 3.8),
+    ("8.2", "a third faster again", "decode-steps",
+     lambda d: ratio(d, "heads as rows, 16 splits", "a tile for each head, 4 splits"), 1.26, 1.42),
+    ("8.2", "within a tenth of cuDNN", "decode-steps",
+     lambda d: ratio(d, "heads as rows, 16 splits", "cuDNN"), 0.9, 1.1),
+    ("8.3", "the ratio is about 0.7", "attention-backward",
+     lambda d: ratio(d, "Triton, seven products", "Hopper, five products"), 0.65, 0.74),
+    ("8.3", "run at over 500 TFLOP/s too", "attention-backward",
+     lambda d: d["Triton, seven products"] * 7 / 5, 500, 600),
+    ("8.3", "about 1.4 times as fast as PyTorch's flash", "attention-backward",
+     lambda d: ratio(d, "Triton, seven products", "PyTorch flash"), 1.3, 1.5),
+    ("8.3", "is level with cuDNN", "attention-backward",
+     lambda d: ratio(d, "Hopper, five products", "cuDNN"), 0.95, 1.06),
+    ("8.4", "about one and a half times their bound", "layer-parts",
+     lambda d: sum(d["before"].values()) / 16.37, 1.35, 1.65),
+    ("8.4", "saves about 3 ms", "layer-parts",
+     lambda d: saved(d, "RMSNorm"), 2.6, 3.5),
+    ("8.4", "more than all the other kernels together", "layer-parts",
+     lambda d: saved(d, *d["after"]) / saved(d, "RMSNorm"), 0, 2),
+    ("8.4", "changes by only a small part of its time", "layer-parts",
+     lambda d: saved(d, "SwiGLU") / d["before"]["SwiGLU"], -0.05, 0.12),
+    ("8.4", "Ours is a little faster", "layer-parts",
+     lambda d: saved(d, "attention") / d["before"]["attention"], 0.03, 0.2),
+    ("8.4", "over 1 ms that `use_kernels` leaves", "layer-parts",
+     lambda d: d["before"]["rotary"] + d["before"]["residual"], 1, 2),
+    ("8.4", "The GEMMs alone take about 16 ms", "layer-parts",
+     lambda d: d["before"]["q, k, v, o and down"] * (4.95 + 5.77) / 4.95, 14.8, 17.2),
+    ("8.4", "the steps gain about 0.15 ms each", "swiglu-steps",
+     lambda d: (d["eager PyTorch"] - d["one launch"]) / 3, 0.11, 0.21),
+    ("8.4", "about as long as cuBLAS's two products alone", "swiglu-steps",
+     lambda d: ratio(d, "one launch", "cuBLAS's two products alone"), 0.93, 1.05),
+    ("8.4", "over four fifths of eager PyTorch's time", "swiglu-steps",
+     lambda d: ratio(d, "cuBLAS's two products alone", "eager PyTorch"), 0.8, 0.92),
+    ("8.4", "`torch.compile` alone beats the library alone", "layer-step",
+     lambda d: ratio(d, "the library", "torch.compile"), 1.01, 1.25),
+    ("8.4", "within a tenth of the compiled stock model", "layer-step",
+     lambda d: ratio(d, "the library, compiled", "torch.compile"), 0.9, 1.1),
+    ("8.4", "beat eager PyTorch too, but by less", "layer-step",
+     lambda d: (d["eager PyTorch"] - d["the labs' Triton kernels"])
+     / (d["eager PyTorch"] - d["the library"]), 0.1, 0.95),
 ]
 # fmt: on
 
