@@ -138,9 +138,11 @@ def test_without_transformers_the_remedy_is_given(monkeypatch, capsys):
 
 
 def test_the_studies_pictures_draw_made_up_data():
-    shares = {"one pass": {"1024": 0.9, "4096": 1.0}, "two passes": {"1024": 0.9, "65536": 0.7}}
-    assert len(reduction_figures.lengths(shares).axes[0].get_xticks()) == 3
-    bars = model_figures.times({"eager": 3.0, "ours": 2.0}, "ms", "eager")
+    shares = {"one pass": {"1024": 0.9, "4096": 1.0}, "two passes": {"16384": 0.7, "4096": 0.9}}
+    [axes] = reduction_figures.lengths(shares).axes  # The record sorts its keys as text.
+    assert len(axes.get_xticks()) == 3
+    assert axes.lines[1].get_xydata().tolist() == [[4096, 0.9], [16384, 0.7]]
+    bars = model_figures.times({"a kernel": 2.0, "eager": 3.0}, "ms", "eager")
     assert bars.axes[0].texts[-1].get_text() == "2  (1.50×)"
     before = dict.fromkeys(parts.of_a_layer(parts.Sizes()), 2.0)
     stacked = model_figures.shares(

@@ -44,7 +44,7 @@ def one_thread() -> Iterator[None]:
 
 
 def _call(verb: str, *arguments: int) -> Any:
-    library = ctypes.CDLL(np.linalg._umath_linalg.__file__)  # type: ignore[attr-defined]
+    library = ctypes.CDLL(np.linalg._umath_linalg.__file__)
     for name in _NAMES:
         if function := getattr(library, name.format(verb), None):
             return function(*arguments)

@@ -93,7 +93,8 @@ def gated_tile() -> Figure:
 
 
 def times(found: Mapping[str, float], unit: str, baseline: str) -> Figure:
-    """A bar for each contender, in order, with its speed beside that of `baseline`."""
+    """A bar for each contender, slowest first, with its speed beside that of `baseline`."""
+    found = dict(sorted(found.items(), key=lambda item: -item[1]))
     figure, axes = style.canvas(8.5, 0.36 * len(found) + 0.8)
     colours = [style.GREY if name == baseline else style.BLUE for name in found]
     bars = axes.barh(list(found), list(found.values()), color=colours)

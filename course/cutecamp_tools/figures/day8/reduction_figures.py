@@ -78,10 +78,11 @@ def lengths(shares: Mapping[str, Mapping[str, float]]) -> Figure:
     """For each kernel, its speed as a share of a copy's, by the length of the rows."""
     figure, axes = style.canvas(7.5, 3.2)
     for (name, found), colour, marker in zip(shares.items(), style.SERIES, "os^", strict=False):
-        axes.plot(list(map(int, found)), list(found.values()), marker + "-", c=colour, label=name)
+        counts = sorted(map(int, found))
+        axes.plot(counts, [found[str(n)] for n in counts], marker + "-", c=colour, label=name)
     for level, name in ((1, "one read and one write"), (2 / 3, "two reads and one write")):
         axes.axhline(level, color=style.GREY, ls=":")
-        axes.text(0.01, level + 0.015, name, c=style.GREY, transform=axes.get_yaxis_transform())
+        axes.text(0.01, level + 0.03, name, c=style.GREY, transform=axes.get_yaxis_transform())
     ticks = sorted({int(n) for found in shares.values() for n in found})
     axes.set_xscale("log", base=2)
     axes.set_xticks(ticks, [f"{n:,}" for n in ticks])

@@ -17,7 +17,7 @@ from cutecamp_kernels.launch import CompiledEntry, TensorType
 from cutecamp_tools.transformer import parts
 
 SIZES = parts.Sizes()
-OURS: dict[str, Callable[..., Tensor]] = {
+OURS: dict[str, Callable[..., Any]] = {
     "RMSNorm": partial(rms_norm, eps=1e-5),
     "SwiGLU": swiglu,
     "attention": partial(attention, causal=True),
