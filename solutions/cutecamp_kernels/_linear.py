@@ -73,7 +73,8 @@ def _multiply(
     if bias is not None and (bias.stride(0) != 1 or bias.data_ptr() % _operands.TMA_ALIGNMENT):
         bias = bias.clone(memory_format=torch.contiguous_format)
     out = a.new_empty(m, n)
-    kernel, splits = choose(m, n, k, _compiling.multiprocessors(device), activation is not None)
+    sms, modes = _compiling.multiprocessors(device), (a_layout[0], b_layout[0])
+    kernel, splits = choose(m, n, k, sms, activation is not None, modes)
     entry.run(kernel, splits, a, b, (a_layout, b_layout), bias, activation, out)
     return out
 

@@ -1,27 +1,35 @@
 """Which kernel suits a problem: estimate the cycles of each, and take the least.
 
-The first constant is the hardware's. The others were fitted to timings on an H100.
+The first constant is the hardware's. The others were fitted to timings on an H100. Where two costs
+overlap, their `hypot` stands for a maximum that is never quite reached.
 """
 
 from functools import lru_cache
-from math import ceil, inf
+from math import ceil, hypot, inf
 
-from cutecamp_kernels.hopper.stream_k_scheduler import FIX_UP_COST
 from cutecamp_kernels.tuned.menu import MENU, Kernel
 
 PRODUCTS = 2048
 """Multiply-adds that one SM makes in a cycle."""
-LOADED = 128
-"""Bytes from L2 that cost a block as much as one more cycle."""
-STORED, STORED_ACTIVATED = 10, 4
+FETCHED, RECEIVED = 100, 130
+"""Bytes a cycle that a block fetches from L2, and that it takes in, its partners' included."""
+STREAMED = 1740
+"""Bytes a cycle from and to device memory."""
+IDLE = 0.6
+"""What an idle SM costs, of a busy one's time. The others get its power and its bandwidth."""
+STORED, STORED_ACTIVATED = 14, 5
 """Values that an epilogue finishes in a cycle, without an activation and with one."""
-SECOND_LAUNCH, SUMMED = 2500, 160
+CLUSTER = 540
+"""Cycles that a cluster takes to gather and to part."""
+FIX_UP = 6
+"""K blocks that Stream-K's fix-up is worth."""
+SECOND_LAUNCH, SUMMED = 1350, 200
 """Split-K's cycles for its second kernel, and the partial sums that it gets through in one more."""
 
 
 def tiles(kernel: Kernel, m: int, n: int) -> int:
     """Counts the empty tiles that fill up a cluster."""
-    c = kernel.config
+    c, (m, n) = kernel.config, (n, m) if kernel.swapped else (m, n)
     return ceil(m / (c.tile_m * c.cluster_m)) * ceil(n / (c.tile_n * c.cluster_n)) * c.cluster_size
 
 
@@ -33,28 +41,36 @@ def splits(kernel: Kernel, m: int, n: int, k: int, sms: int) -> int:
 
 
 def cycles(kernel: Kernel, m: int, n: int, k: int, sms: int, activated: bool = False) -> float:
-    c, count = kernel.config, tiles(kernel, m, n)
-    waves, k_blocks = ceil(count / sms), ceil(k / c.tile_k)
-    loaded = (c.tile_m / c.cluster_n + c.tile_n / c.cluster_m) * c.tile_k * 2
-    k_block = c.tile_m * c.tile_n * c.tile_k / PRODUCTS + loaded / LOADED
+    c, slices = kernel.config, splits(kernel, m, n, k, sms)
+    if kernel.design == "split-k" and slices < 2:
+        return inf
+    fetched = (c.tile_m / c.cluster_n + c.tile_n / c.cluster_m) * c.tile_k * 2
+    loading = fetched / FETCHED + c.stage_bytes / RECEIVED
+    k_block = hypot(c.tile_m * c.tile_n * c.tile_k / PRODUCTS, loading)
+    mainloop = ceil(k / c.tile_k / slices) * k_block
     epilogue = c.tile_m * c.tile_n / (STORED_ACTIVATED if activated else STORED)
+    busy = tiles(kernel, m, n) * slices / sms
+    waves = ceil(busy)
+    mainloops = (busy + IDLE * (waves - busy)) * mainloop
+    apart = CLUSTER * (c.cluster_size > 1)
     match kernel.design:
         case "cooperative":
-            return waves * (k_blocks * k_block + epilogue)
+            work = mainloops + waves * epilogue
         case "ping-pong":
-            return waves * max(k_blocks * k_block, epilogue) + min(k_blocks * k_block, epilogue)
+            work = max(mainloops, (waves - 1) * epilogue) + epilogue
         case "stream-k":
             # The fewer the tiles, the more peers each has, and one block adds up all their sums.
-            fix_up = FIX_UP_COST * max(sms / count, 1)
-            return (count * k_blocks / sms + fix_up) * k_block + waves * epilogue
+            work = busy * mainloop + FIX_UP * max(1 / busy, 1) * k_block + waves * epilogue
         case "split-k":
-            if (slices := splits(kernel, m, n, k, sms)) < 2:
-                return inf
-            return ceil(k_blocks / slices) * k_block + SECOND_LAUNCH + slices * m * n / SUMMED
+            work, apart = mainloops, apart + SECOND_LAUNCH + slices * m * n / SUMMED
+    return hypot(work, (m * k + n * k + m * n) * 2 / STREAMED) + apart
 
 
 @lru_cache(maxsize=4096)
-def choose(m: int, n: int, k: int, sms: int, activated: bool = False) -> tuple[Kernel, int]:
-    """The kernel, and into how many slices it cuts K."""
-    kernel = min(MENU, key=lambda kernel: cycles(kernel, m, n, k, sms, activated))
+def choose(
+    m: int, n: int, k: int, sms: int, activated: bool = False, modes: tuple[int, int] = (1, 1)
+) -> tuple[Kernel, int]:
+    """The kernel, and into how many slices it cuts K. `modes` are A's and B's contiguous ones."""
+    suited = (kernel for kernel in MENU if kernel.suits(modes))
+    kernel = min(suited, key=lambda kernel: cycles(kernel, m, n, k, sms, activated))
     return kernel, splits(kernel, m, n, k, sms)

@@ -98,7 +98,9 @@ def compile_kernel(
         splits: Int32,
         stream: CUstream,
     ) -> None:
-        config, (m, n) = kernel.config, matrices[2].shape
+        config, (mA, mB, mD), (m, n) = kernel.config, matrices, matrices[2].shape
+        if kernel.swapped:
+            matrices = mB, mA, kernels.transposed(mD)
         match kernel.design:
             case "cooperative":
                 kernels.cooperative(config, *matrices, fusion, stream)
@@ -111,6 +113,8 @@ def compile_kernel(
                 kernels.streamed(Workspace(config, mPartials, mCounters), *matrices, fusion, stream)
             case "split-k":
                 mPartials = tensor(partials, torch.float32, (m, n, splits), (n, 1, Int64(m) * n), 1)
+                if kernel.swapped:
+                    mPartials = kernels.transposed(mPartials)
                 kernels.split(config, *matrices, mPartials, fusion, stream)
 
     @cute.jit
@@ -133,7 +137,7 @@ def compile_kernel(
         mB = tensor(b, dtype, (n, k), (b_pitch, b_pitch), modes[1])
         mD = tensor(d, dtype, (m, n), (Int64(n), 1), 1)
         mBias = tensor(bias, dtype, (n,), (1,), 0) if cutlass.const_expr(has_bias) else None
-        launch((mA, mB, mD), Fusion(mBias, activation), partials, splits, stream)
+        launch((mA, mB, mD), Fusion(mBias, activation, kernel.swapped), partials, splits, stream)
 
     blanks = [*map(Int64, [0] * 7), *map(Int32, [0] * 4), make_fake_stream()]
     return compile_jit(entry, *blanks, options=f"--enable-tvm-ffi {options}")

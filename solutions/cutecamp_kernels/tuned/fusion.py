@@ -15,10 +15,11 @@ from cutecamp_kernels.hopper.protocols import Epilogue
 ACTIVATIONS = {"relu": evt.relu, "gelu_tanh": evt.gelu_tanh, "silu": evt.silu}
 
 
-def linear_tree(has_bias: bool, activation: str | None) -> evt.Node:
+def linear_tree(has_bias: bool, activation: str | None, swapped: bool = False) -> evt.Node:
     tree: evt.Node = evt.AccFetch()
     if has_bias:
-        tree = evt.Tree(evt.Compute(operator.add), tree, evt.RowBroadcast("bias"))
+        bias = evt.ColBroadcast("bias") if swapped else evt.RowBroadcast("bias")
+        tree = evt.Tree(evt.Compute(operator.add), tree, bias)
     return evt.Tree(evt.Compute(ACTIVATIONS[activation]), tree) if activation else tree
 
 
@@ -31,11 +32,13 @@ def vector_at(row: cute.Tensor, column: Int32, width: int) -> cute.Tensor:
 class Fusion:
     mBias: cute.Tensor | None
     activation: Constexpr[str | None]
+    swapped: Constexpr[bool] = False
+    """The kernel computes Dᵀ, in which the bias is a column."""
 
     def around(self, store: TmaStoreEpilogue, tiled_mma: cute.TiledMma) -> Epilogue[cute.Tensor]:
         if self.mBias is None and self.activation is None:
             return store
-        tree = linear_tree(self.mBias is not None, self.activation)
+        tree = linear_tree(self.mBias is not None, self.activation, self.swapped)
         arguments = {} if self.mBias is None else {"bias": self.mBias}
         return Fused(tree, store, arguments, store.config, tiled_mma, store.mD.shape)
 

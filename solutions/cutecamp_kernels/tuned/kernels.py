@@ -76,7 +76,15 @@ def split(
     scheduler = split_k.SplitKScheduler(_scheduler(mainloop, mD), mPartials.shape[2])
     epilogue = split_k.PartialEpilogue(config, mPartials)
     launch(scheduler, InwardMainloop(mainloop, mD.shape), epilogue, stream, early=True)
+    if fusion.swapped:  # The sum runs along the contiguous mode.
+        mPartials, mD = transposed(mPartials), transposed(mD)
     split_k.launch_sum(mPartials, mD, fusion, stream)
+
+
+def transposed(mX: cute.Tensor) -> cute.Tensor:
+    """The same memory, with its first two modes exchanged."""
+    modes = [1, 0, *range(2, cute.rank(mX))]
+    return cute.make_tensor(mX.iterator, cute.select(mX.layout, mode=modes))
 
 
 @cute.kernel

@@ -13,20 +13,38 @@ Design = Literal["cooperative", "ping-pong", "stream-k", "split-k"]
 class Kernel:
     design: Design
     config: GemmConfig
+    swapped: bool = False
+    """It computes Dᵀ = B·Aᵀ, so that D's rows lie along WGMMA's N: any multiple of 8, not of 64."""
 
     def __str__(self) -> str:
         c = self.config
-        return f"{self.design} {c.tile_m}×{c.tile_n}, cluster {c.cluster_m}×{c.cluster_n}"
+        name = f"{self.design} {c.tile_m}×{c.tile_n}, cluster {c.cluster_m}×{c.cluster_n}"
+        return name + ", swapped" * self.swapped
+
+    def suits(self, modes: tuple[int, int]) -> bool:
+        """An operand whose contiguous mode is 0 loads quickly only in runs of 64 rows."""
+        sides = self.config.tile[1::-1] if self.swapped else self.config.tile[:2]
+        return all(mode == 1 or side % 64 == 0 for mode, side in zip(modes, sides, strict=True))
 
 
 def kernel(
-    design: Design, tile: tuple[int, int], cluster: tuple[int, int] = (1, 1), group_m: int = 4
+    design: Design,
+    tile: tuple[int, ...],
+    cluster: tuple[int, int] = (1, 1),
+    group_m: int = 4,
+    swapped: bool = False,
+    stages: int = AUTO,
 ) -> Kernel:
+    """`tile` is (M, N), or (M, N, K)."""
     kind = PingPongConfig if design == "ping-pong" else GemmConfig
-    buffers = 0 if design == "split-k" else AUTO  # Its partial sums leave from the registers.
-    (x, y) = cluster
-    config = kind(*tile, cluster_m=x, cluster_n=y, store_stages=buffers, group_m=group_m)
-    return Kernel(design, config)
+    tile_m, tile_n, tile_k = (*tile, GemmConfig.tile_k)[:3]
+    store_n, buffers = (16, tile_n // 16) if tile_n % 32 else (AUTO, AUTO)
+    if design == "split-k":  # Its partial sums leave from the registers.
+        store_n, buffers = AUTO, 0
+    config = kind(
+        tile_m, tile_n, tile_k, *cluster, stages, store_n, buffers, group_m=group_m, operand_bits=16
+    )
+    return Kernel(design, config, swapped)
 
 
 MENU = (

@@ -54,7 +54,7 @@ class SplitKScheduler:
 
 @dataclass(frozen=True)
 class PartialEpilogue:
-    """Stores the accumulator as it is. A quad's four pairs fill a 32-byte sector."""
+    """Stores the accumulator as it is. A warp's stores fill 32-byte sectors, in either layout."""
 
     config: Constexpr[GemmConfig]
     mPartials: cute.Tensor  # (M, N, split)
@@ -75,8 +75,13 @@ class PartialEpilogue:
             if top + 8 * i < m:
                 gRow = self.mPartials[top + 8 * i, None, work.position]
                 for j in cutlass.range_constexpr(config.tile_n // 8):
-                    if left + 8 * j < n:
-                        vector_at(gRow, left + 8 * j, 2).store(pairs[None, i, j].load())
+                    if cutlass.const_expr(self.mPartials.leading_dim == 1):
+                        if left + 8 * j < n:
+                            vector_at(gRow, left + 8 * j, 2).store(pairs[None, i, j].load())
+                    else:
+                        for k in cutlass.range_constexpr(2):
+                            if left + 8 * j + k < n:
+                                gRow[left + 8 * j + k] = pairs[k, i, j]
 
     def store_tail(self) -> None:
         return None

@@ -76,7 +76,9 @@ def unseen() -> list[dict[str, Any]]:
 
 
 def _row(shape: Shape, dtype: str, transposed: Order = _AS_STORED) -> dict[str, Any]:
-    return _race(linear, shape, dtype, transposed) | {"kernel": str(choose(*shape, sm_count())[0])}
+    x_mode, weight_mode = (int(not flag) for flag in transposed)
+    kernel, _ = choose(*shape, sm_count(), modes=(x_mode, weight_mode))
+    return _race(linear, shape, dtype, transposed) | {"kernel": str(kernel)}
 
 
 def _race(ours: Any, shape: Shape, dtype: str, transposed: Order = _AS_STORED) -> dict[str, Any]:
