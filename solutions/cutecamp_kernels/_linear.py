@@ -10,7 +10,7 @@ from torch.autograd import forward_ad
 from torch.nn import functional
 
 from cutecamp_kernels import _compiling, _operands
-from cutecamp_kernels._dispatch import Operator, autocast
+from cutecamp_kernels._dispatch import Operator, autocast, needs_dispatcher
 from cutecamp_kernels.tuned import entry
 from cutecamp_kernels.tuned.choice import choose
 
@@ -50,8 +50,18 @@ def linear(
     _check(x, weight, bias, activation)
     flat = x.ndim == 2
     rows = x if flat else x.reshape(x.shape[:-1].numel(), x.shape[-1])
-    out: torch.Tensor = _operator(rows, weight, bias, activation)
+    out: torch.Tensor = _call(rows, weight, bias, activation)
     return out if flat else out.view(*x.shape[:-1], weight.shape[0])
+
+
+def _call(x: torch.Tensor, weight: torch.Tensor, bias: Any, activation: str | None) -> Any:
+    """`_operator`, in less host time: a call with a gradient asks only once what is watching."""
+    if needs_dispatcher((x, weight) if bias is None else (x, weight, bias)):
+        return _operator(x, weight, bias, activation)
+    learning = weight.requires_grad or x.requires_grad or (bias is not None and bias.requires_grad)
+    if learning and torch.is_grad_enabled():
+        return _activated(_apply_directly(x, weight, bias, _multiply), activation)
+    return _multiply(x, weight, bias, activation)
 
 
 def _multiply(
@@ -146,24 +156,32 @@ class _Product(torch.autograd.Function):
     """x·weightᵀ + bias. Its backward pass is two more products, on transposed views."""
 
     @staticmethod
-    def forward(ctx: Any, x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> Any:
+    def forward(ctx: Any, x: torch.Tensor, weight: torch.Tensor, bias: Any, multiply: Any) -> Any:
         wanted = ctx.needs_input_grad
         ctx.save_for_backward(x if wanted[1] else None, weight if wanted[0] else None)
-        return _operator(x, weight, bias, None)
+        return multiply(x, weight, bias, None)
 
     @staticmethod
     def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         (x, weight), gradient, wanted = ctx.saved_tensors, gradients[0], ctx.needs_input_grad
         return (
-            _operator(gradient, weight.T, None, None) if wanted[0] else None,
-            _operator(gradient.T, x.T, None, None) if wanted[1] else None,
+            _call(gradient, weight.T, None, None) if wanted[0] else None,
+            _call(gradient.T, x.T, None, None) if wanted[1] else None,
             gradient.sum(0) if wanted[2] else None,
+            None,
         )
 
 
+_apply_directly = super(torch.autograd.Function, _Product).apply  # type: ignore[misc]
+"""`_Product.apply`, less the Python in front of it, which serves only `torch.func`."""
+
+
 def _record(x: torch.Tensor, weight: torch.Tensor, bias: Any, activation: str | None) -> Any:
+    return _activated(_Product.apply(x, weight, bias, _operator), activation)
+
+
+def _activated(z: torch.Tensor, activation: str | None) -> torch.Tensor:
     """PyTorch applies the activation, and so keeps its input: the product is not done twice."""
-    z = _Product.apply(x, weight, bias)
     return z if activation is None else _ACTIVATIONS[activation](z)
 
 
@@ -175,8 +193,7 @@ def _dual(x: torch.Tensor, weight: torch.Tensor, bias: Any, activation: str | No
     for a, b in ((dx, weight), (x, dweight)):
         if a is not None and b is not None:
             dz = dz + _operator(a.to(z.dtype), b.to(z.dtype), None, None)
-    z = forward_ad.make_dual(z, dz.to(z.dtype))
-    return z if activation is None else _ACTIVATIONS[activation](z)
+    return _activated(forward_ad.make_dual(z, dz.to(z.dtype)), activation)
 
 
 def _check(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, name: object) -> None:

@@ -105,6 +105,16 @@ def test_vmap_subclasses_and_tracers(random):
         torch.func.grad(lambda x: layer(x).sum())(x)
 
 
+@pytest.mark.parametrize("learning", range(3))
+def test_any_one_operand_may_need_a_gradient(random, learning):
+    operands = [random(8, 16), random(24, 16), random(24)]
+    leaf = operands[learning].requires_grad_()
+    got, wanted = (torch.autograd.grad(f(*operands, "silu").sum(), leaf) for f in (linear, exact))
+    assert_near(got[0], wanted[0].double())
+    with torch.no_grad():
+        assert not linear(*operands).requires_grad
+
+
 def test_a_second_derivative(random):
     leaves = [(random(*shape) / 4).requires_grad_() for shape in ((8, 16), (24, 16))]
 
