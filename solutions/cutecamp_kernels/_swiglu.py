@@ -13,6 +13,8 @@ from cutecamp_kernels._linear import linear
 from cutecamp_kernels._quick import QuickEntry
 from cutecamp_kernels.hopper.config import GemmConfig
 from cutecamp_kernels.launch import TensorType
+from cutecamp_kernels.rows import calling
+from cutecamp_kernels.rows import swiglu as kernels
 from cutecamp_kernels.tuned import gated
 
 _CONFIGS = {
@@ -21,6 +23,8 @@ _CONFIGS = {
     _operands.MAX_EXTENT: GemmConfig(group_m=8),
 }
 """By the most rows that each is for. A cluster needs two rows of tiles."""
+_BACKWARD = 8, 128
+"""The elements that a thread takes, and the most threads that share a span of a row."""
 
 
 def swiglu(x: torch.Tensor, gate_weight: torch.Tensor, up_weight: torch.Tensor) -> torch.Tensor:
@@ -81,6 +85,25 @@ def _compiled(device: int, dtype: torch.dtype, config: GemmConfig, keep: bool) -
     return QuickEntry(partial(gated.launch, config), types, device, key=("swiglu", config))
 
 
+def _differentiate(
+    dy: torch.Tensor, gates: torch.Tensor, ups: torch.Tensor
+) -> tuple[torch.Tensor, ...]:
+    """The gradients of the two products."""
+    device = _operands.require_gpu("swiglu", dy, hopper=True)
+    results = _new_gradients(dy)
+    if dy.numel():
+        tensors = *map(calling.row_major, (dy, gates, ups)), *results
+        width = calling.width(*tensors)
+        config = calling.configure(dy.shape[1], width, *_BACKWARD)
+        types = [calling.in_vectors(dy.dtype, 2, width)] * len(tensors)
+        calling.compiled(kernels.backward, config, device, *types)(*tensors)
+    return results
+
+
+def _new_gradients(dy: torch.Tensor, *_: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    return dy.new_empty(dy.shape), dy.new_empty(dy.shape)
+
+
 class _Recorded(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *operands: torch.Tensor) -> Any:
@@ -93,8 +116,7 @@ class _Recorded(torch.autograd.Function):
         if torch.is_grad_enabled():
             raise NotImplementedError("swiglu has no second derivative, so no `create_graph=True`")
         (x, gate, up, gates, ups), wanted = ctx.saved_tensors, ctx.needs_input_grad
-        dgates = torch.ops.aten.silu_backward(gradients[0] * ups, gates)
-        dups = silu(gates).mul_(gradients[0])
+        dgates, dups = _backward_operator(gradients[0], gates, ups)
         return (
             linear(dgates, gate.T).add_(linear(dups, up.T)) if wanted[0] else None,
             linear(dgates.T, x.T) if wanted[1] else None,
@@ -111,6 +133,15 @@ def _check(x: torch.Tensor, gate: torch.Tensor, up: torch.Tensor) -> None:
             f"weights are {tuple(gate.shape)} and {tuple(up.shape)}"
         )
     _operands.require_one_device(x=x, gate_weight=gate, up_weight=up)
+
+
+def _check_backward(dy: torch.Tensor, gates: torch.Tensor, ups: torch.Tensor) -> None:
+    _operands.require_types("dy and gates", dy, gates)
+    _operands.require_types("dy and ups", dy, ups)
+    if dy.ndim != 2 or gates.shape != dy.shape or ups.shape != dy.shape:
+        raise ValueError("dy, gates and ups must be matrices of one shape")
+    calling.require_rows("dy", dy)
+    _operands.require_one_device(dy=dy, gates=gates, ups=ups)
 
 
 def _flops(x: torch.Size, gate: torch.Size, *_: Any, **__: Any) -> int:
@@ -131,4 +162,10 @@ _keeping_operator = Operator(
     launch=partial(_multiply, keep=True),
     shapes=partial(_new_outputs, keep=True),
     flops=_flops,
+)
+_backward_operator = Operator(
+    "swiglu_backward(Tensor dy, Tensor gates, Tensor ups) -> (Tensor, Tensor)",
+    check=_check_backward,
+    launch=_differentiate,
+    shapes=_new_gradients,
 )

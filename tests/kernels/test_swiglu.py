@@ -47,6 +47,28 @@ def test_a_training_step_traces_and_is_six_products():
     assert counter.get_total_flops() == 6 * 2 * 21 * 24 * 16
 
 
+@pytest.mark.parametrize(
+    ("ups", "rule"), [(half(4, 16), "of one shape"), (half(4, 8).float(), "dy and ups must both")]
+)
+def test_the_backward_operator_checks_its_operands(ups, rule):
+    with pytest.raises(ValueError, match=rule):
+        torch.ops.cutecamp.swiglu_backward(half(4, 8), half(4, 8), ups)
+
+
+@gpu
+@pytest.mark.parametrize("n", [8, 61, 2056])
+def test_the_products_gradients_at_large_gates_and_for_a_broadcast_dy(n):
+    torch.manual_seed(0)
+    gates, ups = torch.randn(2, 37, n, dtype=torch.bfloat16, device="cuda")
+    gates[0], gates[1], gates[2] = 2.0**100, -(2.0**100), -12
+    doubles = [x.double().requires_grad_() for x in (gates, ups)]
+    for dy in (torch.randn_like(ups), ups.new_ones(()).expand_as(ups)):
+        wanted = torch.autograd.grad(silu(doubles[0]) * doubles[1], doubles, dy.double())
+        got = [x.double() for x in torch.ops.cutecamp.swiglu_backward(dy, gates, ups)]
+        torch.testing.assert_close(got, list(wanted), rtol=2**-7, atol=1e-5)
+    torch.library.opcheck(torch.ops.cutecamp.swiglu_backward, (dy, gates, ups))
+
+
 def exact(x, gate, up):
     return silu(x @ gate.T) * (x @ up.T)
 
