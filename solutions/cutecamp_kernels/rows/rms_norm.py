@@ -1,14 +1,26 @@
 """RMSNorm's two passes: y = x · r · w, where r = 1 / √(mean(x²) + eps) for each row."""
 
+from dataclasses import dataclass
 from operator import add
 
 import cutlass
 import cutlass.cute as cute
 from cuda.bindings.driver import CUstream
 from cutlass import Constexpr, Float32, Int32
+from cutlass.memory import SmemAllocator
 
 from cutecamp_kernels.rows import tiling
-from cutecamp_kernels.rows.tiling import RowConfig, total, widened
+from cutecamp_kernels.rows.tiling import WARP, RowConfig, total, widened
+
+_SUMMING_WARPS, _SUMS_IN_FLIGHT = 16, 8
+
+
+@dataclass(frozen=True)
+class BackwardConfig(RowConfig):
+    ahead: int = 1
+    """How many turns before its use a row is started on its way to L2. With 0, none is."""
+    held: bool = False
+    """Use `rms_norm_backward_held_kernel`, for rows that are `whole`."""
 
 
 @cute.kernel
@@ -36,7 +48,7 @@ def rms_norm_kernel(
 
 @cute.kernel
 def rms_norm_backward_kernel(
-    config: Constexpr[RowConfig],
+    config: Constexpr[BackwardConfig],
     mDY: cute.Tensor,
     mX: cute.Tensor,
     mW: cute.Tensor,
@@ -62,10 +74,7 @@ def rms_norm_backward_kernel(
         squares, products = Float32(0), Float32(0)
         for start in cutlass.range(0, extent, config.span, unroll=1):
             _load_span(config, (mX[row, None], mDY[row, None], mW), start, end, (rX, rDY, rW))
-            if cutlass.const_expr(config.whole and config.width > 1):
-                next_end = n if row < m - groups else Int32(0)
-                tiling.prefetch(config, mX[row + groups, None], next_end)
-                tiling.prefetch(config, mDY[row + groups, None], next_end)
+            _prefetch(config, mX, mDY, row + config.ahead * groups)
             squares += total(widened(rX) * widened(rX))
             products += total(widened(rDY) * widened(rW) * widened(rX))
         squares, products = tiling.across_group(config, add, [squares, products])
@@ -85,6 +94,74 @@ def rms_norm_backward_kernel(
                 tiling.store(config, gSums, start, n, rSums.load())
     if cutlass.const_expr(config.whole):
         tiling.store(config, gSums, Int32(0), n, rSums.load())
+
+
+@cute.kernel
+def rms_norm_backward_held_kernel(
+    config: Constexpr[BackwardConfig],
+    mDY: cute.Tensor,
+    mX: cute.Tensor,
+    mW: cute.Tensor,
+    mDX: cute.Tensor,
+    mSums: cute.Tensor,
+    eps: Float32,
+) -> None:
+    """The same, for rows so short that the next one can load into registers meanwhile."""
+    (m, n), groups, start = mX.shape, mSums.shape[0], Int32(0)
+    first, offset = cute.arch.block_idx()[0] * config.rows, cute.arch.thread_idx()[1]
+    rX, rDY, rW, rSums = (config.registers(t.element_type) for t in (mX, mDY, mW, mSums))
+    rSums.fill(0.0)
+    per_element = 1.0 / Float32(n)
+    mine = first + offset
+    rows = mX[mine, None], mDY[mine, None], mW
+    _load_span(config, rows, start, n if mine < m else Int32(0), (rX, rDY, rW))
+
+    for top in cutlass.range(first, m, groups, unroll=1):
+        row = top + offset
+        x, dy = widened(rX), widened(rDY)
+        following = mX[row + groups, None], mDY[row + groups, None]
+        _load_span(config, following, start, n if row + groups < m else Int32(0), (rX, rDY))
+        _prefetch(config, mX, mDY, row + config.ahead * groups)
+        scaled = dy * widened(rW)
+        squares, products = tiling.across_group(config, add, [total(x * x), total(scaled * x)])
+        r = cute.math.rsqrt(squares * per_element + eps, fastmath=True) if row < m else Float32(0)
+        dx = (scaled - x * r * (products * per_element * r)) * r
+        tiling.store(config, mDX[row, None], start, n if row < m else Int32(0), dx)
+        rSums.store(rSums.load() + dy * (x * r))
+    tiling.store(config, mSums[mine, None], start, n, rSums.load())
+
+
+@cute.kernel
+def column_sums_kernel(mSums: cute.Tensor, mDW: cute.Tensor) -> None:
+    """A block takes 32 columns. Its warps take the rows in turn, and the first adds up for all."""
+    groups, n = mSums.shape
+    lane, warp, _ = cute.arch.thread_idx()
+    column = cute.arch.block_idx()[0] * WARP + lane
+    end = groups if column < n else Int32(0)
+    rParts = cute.make_rmem_tensor(_SUMS_IN_FLIGHT, Float32)
+    mine = Float32(0)
+    for top in cutlass.range(warp, end, _SUMMING_WARPS * _SUMS_IN_FLIGHT, unroll=1):
+        rParts.fill(0.0)
+        for i in cutlass.range_constexpr(_SUMS_IN_FLIGHT):
+            row = top + i * _SUMMING_WARPS
+            if row < end:
+                rParts[i] = mSums[row, column]
+        mine += total(rParts.load())
+    sSums = SmemAllocator().allocate_tensor(Float32, cute.make_layout((WARP, _SUMMING_WARPS)))
+    sSums[lane, warp] = mine
+    cute.arch.sync_threads()
+    if warp == 0 and column < n:
+        mDW[column] = total(sSums[lane, None].load()).to(mDW.element_type)
+
+
+@cute.jit
+def _prefetch(
+    config: Constexpr[BackwardConfig], mX: cute.Tensor, mDY: cute.Tensor, row: Int32
+) -> None:
+    if cutlass.const_expr(config.whole and config.width > 1 and config.ahead > 0):
+        end = mX.shape[1] if row < mX.shape[0] else Int32(0)
+        tiling.prefetch(config, mX[row, None], end)
+        tiling.prefetch(config, mDY[row, None], end)
 
 
 def _extent(config: RowConfig, n: Int32) -> Int32 | int:
@@ -117,15 +194,22 @@ def forward(
 
 
 def backward(
-    config: RowConfig,
+    config: BackwardConfig,
     mDY: cute.Tensor,  # (rows, N)
     mX: cute.Tensor,  # (rows, N)
     mW: cute.Tensor,  # (N,)
     mDX: cute.Tensor,  # (rows, N)
+    mDW: cute.Tensor,  # (N,)
     mSums: cute.Tensor,  # (groups, N), in FP32. Whole blocks, each with at least one row to do.
     eps: Float32,
     stream: CUstream,
 ) -> None:
-    rms_norm_backward_kernel(config, mDY, mX, mW, mDX, mSums, eps).launch(
+    kernel = rms_norm_backward_held_kernel if config.held else rms_norm_backward_kernel
+    kernel(config, mDY, mX, mW, mDX, mSums, eps).launch(
         grid=(mSums.shape[0] // config.rows, 1, 1), block=config.block, stream=stream
+    )
+    column_sums_kernel(mSums, mDW).launch(
+        grid=(cute.ceil_div(mX.shape[1], WARP), 1, 1),
+        block=(WARP, _SUMMING_WARPS, 1),
+        stream=stream,
     )
