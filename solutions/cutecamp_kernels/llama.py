@@ -5,10 +5,11 @@ from typing import Any
 
 import torch
 from torch import nn
-from transformers import AttentionInterface, AttentionMaskInterface
+from transformers import AttentionInterface, AttentionMaskInterface, Cache
 from transformers.masking_utils import sdpa_mask
 
 from cutecamp_kernels import attention, cross_entropy, linear, rms_norm, swiglu
+from cutecamp_kernels._rotary import rotary
 
 _NAME = "cutecamp"
 _MODELS = ("llama", "qwen2")
@@ -18,7 +19,8 @@ def use_kernels(model: Any) -> Any:
     """From now on the model's products, norms, attention and loss are this library's.
 
     It is changed in place, and returned. Its parameters, and so its checkpoints, stay as they are.
-    Rotary embeddings, look-ups and residual sums stay PyTorch's.
+    Rotary embeddings are the library's too, except in a call with a cache, so train with
+    `use_cache=False`. Look-ups and residual sums stay PyTorch's.
 
     Raises:
         ValueError: it is another kind of model. A later call raises it for attention dropout, or
@@ -38,6 +40,8 @@ def use_kernels(model: Any) -> Any:
             module.forward = partial(_project, module)  # type: ignore[method-assign]
         elif type(module).__name__ in ("LlamaRMSNorm", "Qwen2RMSNorm"):
             module.forward = partial(_normalize, module)
+        elif type(module).__name__ in ("LlamaAttention", "Qwen2Attention"):
+            module.forward = partial(_self_attend, module)
         elif (
             type(module).__name__ in ("LlamaMLP", "Qwen2MLP") and model.config.hidden_act == "silu"
         ):
@@ -53,6 +57,31 @@ def _project(module: nn.Linear, x: torch.Tensor) -> torch.Tensor:
 
 def _normalize(module: Any, x: torch.Tensor) -> torch.Tensor:
     return rms_norm(x, module.weight, module.variance_epsilon)
+
+
+def _self_attend(module: Any, *arguments: Any, **options: Any) -> Any:
+    """The stock method with `rotary` in it, for the call that a layer makes in training."""
+    if arguments or not _is_plain_call(module, **options):
+        return type(module).forward(module, *arguments, **options)
+    x, (cos, sin) = options.pop("hidden_states"), options.pop("position_embeddings")
+    q, k, v = (
+        project(x).unflatten(-1, (-1, module.head_dim))
+        for project in (module.q_proj, module.k_proj, module.v_proj)
+    )
+    q, k, v = (t.transpose(1, 2) for t in (rotary(q, cos, sin), rotary(k, cos, sin), v))
+    dropout = module.attention_dropout if module.training else 0.0
+    out, weights = _attend(module, q, k, v, dropout=dropout, scaling=module.scaling, **options)
+    return module.o_proj(out.flatten(2)), weights
+
+
+def _is_plain_call(module: Any, **options: Any) -> bool:
+    """How a cache is passed and updated differs between versions, so that is left to the model."""
+    return (
+        module.config._attn_implementation == _NAME
+        and all(x in options for x in ("hidden_states", "position_embeddings", "attention_mask"))
+        and not any(isinstance(value, Cache) for value in options.values())
+        and not any(table.requires_grad for table in options["position_embeddings"])
+    )
 
 
 def _feed_forward(module: Any, x: torch.Tensor) -> Any:

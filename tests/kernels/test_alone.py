@@ -12,7 +12,7 @@ from cutecamp_kernels.attention_gradients.schedule import BackwardConfig
 from cutecamp_kernels.fused_attention import calling as attention
 from cutecamp_kernels.hopper import gemm
 from cutecamp_kernels.launch import CompiledEntry, TensorType
-from cutecamp_kernels.rows import calling, cross_entropy, rms_norm
+from cutecamp_kernels.rows import calling, cross_entropy, rms_norm, rotary, swiglu
 from cutecamp_kernels.tuned import entry, gated
 from cutecamp_kernels.tuned.menu import MENU
 
@@ -28,10 +28,23 @@ PROGRAMS = {
     "attention's gradients": gradients.program(HALF, BackwardConfig(128, 0.1), True, None),
     "swiglu": (partial(gated.launch, [*_swiglu._CONFIGS.values()][-1]), [MATRIX] * 6),
     "rms_norm": (partial(rms_norm.forward, ROW), [MATRIX, VECTOR, MATRIX, float]),
+    "rms_norm's gradients": (
+        partial(rms_norm.backward, rms_norm.BackwardConfig(**vars(ROW))),
+        [MATRIX, MATRIX, VECTOR, MATRIX, VECTOR, TensorType(torch.float32, 2, 1, 16), float],
+    ),
+    "swiglu's gradients": (partial(swiglu.backward, ROW), [MATRIX] * 5),
+    "rotary": (
+        partial(rotary.backward, calling.configure(1024, 8, 8, 128)),
+        [calling.in_vectors(HALF, rank, 8) for rank in (4, 3, 3, 4)],
+    ),
     "cross_entropy": (
         partial(cross_entropy.forward, ROW),
         [MATRIX, *LOSSES, TensorType(torch.float32, 2, 1, 4), int],
     ),
+}
+INSTRUCTIONS = {
+    **dict.fromkeys(("rms_norm", "rms_norm's gradients", "cross_entropy"), "shfl.sync"),
+    **dict.fromkeys(("swiglu's gradients", "rotary"), "st.global.v"),
 }
 BUILDS = {
     **{name: partial(compile_entry, *program) for name, program in PROGRAMS.items()},
@@ -43,5 +56,5 @@ BUILDS = {
 @pytest.mark.parametrize("name", BUILDS)
 def test_it_compiles_with_no_warning(name, capfd, tmp_path):
     ptx = BUILDS[name](f"--gpu-arch sm_90a --keep-ptx --dump-dir {tmp_path}").__ptx__
-    assert ("shfl.sync" if name in ("rms_norm", "cross_entropy") else "wgmma.mma_async") in ptx
+    assert INSTRUCTIONS.get(name, "wgmma.mma_async") in ptx
     assert capfd.readouterr().err == ""

@@ -4,6 +4,7 @@ Without a GPU each kernel is replaced by its formula, which tests everything tha
 """
 
 import copy
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -26,9 +27,14 @@ def where(request, monkeypatch):
         lengths = torch.full((len(q),), k.shape[2]) if key_lengths is None else key_lengths
         return exact(q.double(), k.double(), v.double(), causal, scale, lengths).float()
 
+    def rotary(x, cos, sin):
+        first, second = x.chunk(2, -1)
+        return x * cos[:, :, None] + torch.cat((-second, first), -1) * sin[:, :, None]
+
     formulas = {
         "attention": attention,
         "linear": functional.linear,
+        "rotary": rotary,
         "rms_norm": lambda x, weight, eps: functional.rms_norm(x, weight.shape, weight, eps),
         "swiglu": lambda x, gate, up: functional.silu(x @ gate.T) * (x @ up.T),
         "cross_entropy": lambda x, y, ignore: functional.cross_entropy(x, y, ignore_index=ignore),
@@ -69,10 +75,16 @@ def assert_as_close(ours, stock, right, what):
 
 
 @pytest.mark.parametrize(
-    ("kind", "padding"), [("llama", None), ("llama", "left"), ("qwen2", "right")]
+    ("kind", "padding", "cache"),
+    [
+        ("llama", None, False),
+        ("llama", None, True),
+        ("llama", "left", False),
+        ("qwen2", "right", False),
+    ],
 )
-def test_logits_and_gradients_agree(where, kind, padding):
-    three, inputs = models(kind, where), batch(padding, where["device"])
+def test_logits_and_gradients_agree(where, kind, padding, cache):
+    three, inputs = models(kind, where, use_cache=cache), batch(padding, where["device"])
     real = inputs["attention_mask"].bool()
     labels = inputs["input_ids"].masked_fill(~(real & real.roll(1, 1)), -100)
     outputs = [model(**inputs, labels=labels, num_items_in_batch=500) for model in three]
@@ -94,6 +106,19 @@ def test_generating_on_a_cache_agrees(where, padding, cache):
     positions = (mask.cumsum(1) - 1).clamp(min=0)
     whole = (m(made.sequences[:, :-1], mask, positions).logits[:, -6:] for m in others)
     assert_as_close(torch.stack(made.logits, 1), *whole, "logits")
+
+
+def test_the_rotary_kernel_is_used_unless_there_is_a_cache_or_another_attention(where, monkeypatch):
+    from cutecamp_kernels import llama
+
+    monkeypatch.setattr(llama, "rotary", rotary := Mock(wraps=llama.rotary))
+    model, inputs = models("llama", where)[0], batch(None, where["device"])
+    model(**inputs, use_cache=False)
+    assert rotary.call_count == 4  # For q and k, in two layers.
+    model(**inputs, use_cache=True)
+    model.set_attn_implementation("sdpa")
+    model(**inputs, use_cache=False)
+    assert rotary.call_count == 4
 
 
 def test_a_hook_on_a_gated_weight_is_not_skipped(where):

@@ -62,13 +62,15 @@ def test_every_hopper_kernel_is_clean():
 OPERATORS = """
 import torch
 from cutecamp_kernels import cross_entropy, rms_norm, swiglu
+from cutecamp_kernels._rotary import rotary
 def leaf(*shape):
     return torch.randn(*shape, dtype=torch.bfloat16, device="cuda", requires_grad=True)
 for m, n in [(37, 100), (601, 4096), (3, 40000)]:
     target = torch.full((m,), n - 1, device="cuda")
     target[0], target[1] = -100, 2**20
     cross_entropy(rms_norm(leaf(m, n), leaf(n)), target).backward()
-swiglu(leaf(301, 72), leaf(136, 72), leaf(136, 72))
+swiglu(leaf(301, 72), leaf(136, 72), leaf(136, 72)).sum().backward()
+rotary(leaf(2, 7, 3, 80), *leaf(2, 1, 7, 80).detach()).sum().backward()
 torch.cuda.synchronize()
 print("ran")
 """

@@ -1,4 +1,4 @@
-"""`rms_norm` and `cross_entropy`, against PyTorch in FP64."""
+"""`rms_norm`, `cross_entropy` and `rotary`, against PyTorch in FP64."""
 
 import math
 from functools import partial
@@ -9,6 +9,7 @@ import torch
 from torch.nn import functional
 
 from cutecamp_kernels import cross_entropy, rms_norm
+from cutecamp_kernels._rotary import rotary
 
 pytestmark = pytest.mark.slow
 
@@ -40,6 +41,10 @@ def classes(*shape, **options):
         (cross_entropy, (half(2, 0), classes(2)), "at least one class"),
         (cross_entropy, (half(2, 8), classes(2), 0.5), "ignore_index must be an integer"),
         (cross_entropy, (half(2, 8), classes(2)), "CUDA device"),
+        (rotary, (half(2, 3, 4, 7), half(1, 3, 7), half(1, 3, 7)), "even size"),
+        (rotary, (half(2, 3, 4, 8), half(1, 4, 8), half(1, 4, 8)), r"= \(2, 3, 8\)"),
+        (rotary, (half(2, 3, 4, 8), half(1, 3, 8), half(1, 3, 8).double()), "must each be"),
+        (rotary, (half(2, 3, 4, 8), half(1, 3, 8), half(1, 3, 8)), "CUDA device"),
     ],
 )
 def test_a_refusal_names_the_rule(function, arguments, rule):
@@ -58,6 +63,15 @@ def test_both_passes_trace_for_any_shape_without_a_gpu():
     loss.backward()
     assert (loss.shape, loss.dtype) == ((), torch.float32)
     assert (x.grad.shape, weight.grad.shape) == (x.shape, weight.shape)
+
+
+def test_rotary_traces_and_has_a_gradient_only_for_x():
+    x, table = half(2, 3, 4, 16, device="meta", requires_grad=True), half(1, 3, 16, device="meta")
+    compiled = torch.compile(rotary, fullgraph=True, dynamic=True, backend="aot_eager")
+    compiled(x, table, table).sum().backward()
+    assert x.grad.shape == x.shape
+    with pytest.raises(NotImplementedError, match="cos or sin"):
+        rotary(x, table, table.clone().requires_grad_())
 
 
 def test_a_forward_mode_derivative_is_refused():
@@ -105,6 +119,24 @@ def test_rms_norm(n):
     for m in (1, rng.randrange(2, 40), rng.randrange(600, 700), 2**22 // n + 1):
         for x in views(m, n, dtype):
             assert_norm_right(x, random(n, dtype=dtype))
+
+
+@gpu
+@pytest.mark.parametrize(("heads", "size"), [(1, 2), (3, 24), (5, 80), (40, 128)])
+def test_rotary(heads, size):
+    torch.manual_seed(0)
+    for x, (cos, sin) in (
+        (random(3, 7, heads, size), random(2, 1, 7, size)),
+        (random(3, heads, 7, size).transpose(1, 2), random(2, 3, 7, size, dtype=torch.float32)),
+    ):
+        double, upstream = x.double().requires_grad_(), torch.randn_like(x)
+        first, second = double.chunk(2, -1)
+        exact = double * cos[:, :, None] + torch.cat((-second, first), -1) * sin[:, :, None]
+        got = rotary(x.requires_grad_(), cos, sin)
+        assert_rounded(got, exact)
+        ours = torch.autograd.grad(got, x, upstream)
+        assert_rounded(*ours, *torch.autograd.grad(exact, double, upstream.double()))
+    torch.library.opcheck(torch.ops.cutecamp.rotary, (x, cos, sin, False))
 
 
 def assert_loss_right(logits, target, ignore_index=-100):

@@ -37,6 +37,7 @@ ANSWERED_BY = {
     "tile-ops": "cutecamp_kernels.tiles.ops",
     "tile-gemm": "cutecamp_kernels.tiles.gemm",
     "rms-norm": "cutecamp_kernels.rows.rms_norm",
+    "solo-rope": "cutecamp_kernels.rows.rotary",
     "gemm-swiglu": "cutecamp_kernels.tuned.gated",
     "decode-split-keys": "cutecamp_kernels.fused_attention.merge",
     "attention-backward-warp-specialized": "cutecamp_kernels.attention_gradients.kernel",
