@@ -1,7 +1,7 @@
 """`rms_norm`: the kernels of `rows/rms_norm.py` as PyTorch operators."""
 
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
@@ -10,21 +10,12 @@ from cutecamp_kernels._dispatch import Operator
 from cutecamp_kernels.rows import calling
 from cutecamp_kernels.rows import rms_norm as kernels
 
-
-class _Plan(NamedTuple):
-    """Of the backward pass. The last two are `BackwardConfig`'s."""
-
-    elements: int
-    most_threads: int
-    threads_per_sm: int
-    """More leave more partial sums to add."""
-    ahead: int
-    held: bool = False
-
-
 _FORWARD = 32, 1024
+_BACKWARD, _SHORT_BACKWARD = (32, 512), (16, 512)
 """The elements that a thread holds, and the most threads that share a row."""
-_BACKWARD, _SHORT_BACKWARD = _Plan(32, 512, 512, 1), _Plan(16, 512, 512, 2)
+_SHORT = 4096
+_THREADS_PER_SM = 512
+"""Of the backward pass. More would leave more partial sums to add."""
 _MOST_SUMS = 8 * 2**20  # 32 MiB.
 
 
@@ -82,9 +73,8 @@ def _backward(
         return dx, weight.new_zeros(n)
     dy, x, weight = map(calling.row_major, (dy, x, weight))
     width = calling.width(dy, x, weight)
-    plan = _SHORT_BACKWARD if n <= 4096 else _BACKWARD
-    config = _configure_backward(n, width, plan)
-    resident = _compiling.multiprocessors(device) * max(plan.threads_per_sm // config.threads, 1)
+    config = _configure_backward(n, width)
+    resident = _compiling.multiprocessors(device) * max(_THREADS_PER_SM // config.threads, 1)
     groups = max(min(resident, _MOST_SUMS // n, m), 1)
     sums = x.new_empty(groups + -groups % config.rows, n, dtype=torch.float32)
     dweight = weight.new_empty(n)
@@ -95,10 +85,9 @@ def _backward(
 
 
 @lru_cache(maxsize=1024)
-def _configure_backward(n: int, width: int, plan: _Plan) -> kernels.BackwardConfig:
-    row = calling.configure(n, width, plan.elements, plan.most_threads)
-    held = plan.held and row.whole and width > 1
-    return kernels.BackwardConfig(**vars(row), ahead=plan.ahead, held=held)
+def _configure_backward(n: int, width: int) -> kernels.BackwardConfig:
+    row = calling.configure(n, width, *(_SHORT_BACKWARD if n <= _SHORT else _BACKWARD))
+    return kernels.BackwardConfig(**vars(row), prefetch=n <= _SHORT and width > 1)
 
 
 class _Recorded(torch.autograd.Function):

@@ -17,10 +17,8 @@ _SUMMING_WARPS, _SUMS_IN_FLIGHT = 16, 8
 
 @dataclass(frozen=True)
 class BackwardConfig(RowConfig):
-    ahead: int = 1
-    """How many turns before its use a row is started on its way to L2. With 0, none is."""
-    held: bool = False
-    """Use `rms_norm_backward_held_kernel`, for rows that are `whole`."""
+    prefetch: bool = False
+    """Start the next row on its way to L2. That pays for short rows, and slows long ones."""
 
 
 @cute.kernel
@@ -74,7 +72,10 @@ def rms_norm_backward_kernel(
         squares, products = Float32(0), Float32(0)
         for start in cutlass.range(0, extent, config.span, unroll=1):
             _load_span(config, (mX[row, None], mDY[row, None], mW), start, end, (rX, rDY, rW))
-            _prefetch(config, mX, mDY, row + config.ahead * groups)
+            if cutlass.const_expr(config.prefetch):
+                next_end = n if row < m - groups else Int32(0)
+                tiling.prefetch(config, mX[row + groups, None], next_end)
+                tiling.prefetch(config, mDY[row + groups, None], next_end)
             squares += total(widened(rX) * widened(rX))
             products += total(widened(rDY) * widened(rW) * widened(rX))
         squares, products = tiling.across_group(config, add, [squares, products])
@@ -94,41 +95,6 @@ def rms_norm_backward_kernel(
                 tiling.store(config, gSums, start, n, rSums.load())
     if cutlass.const_expr(config.whole):
         tiling.store(config, gSums, Int32(0), n, rSums.load())
-
-
-@cute.kernel
-def rms_norm_backward_held_kernel(
-    config: Constexpr[BackwardConfig],
-    mDY: cute.Tensor,
-    mX: cute.Tensor,
-    mW: cute.Tensor,
-    mDX: cute.Tensor,
-    mSums: cute.Tensor,
-    eps: Float32,
-) -> None:
-    """The same, for rows so short that the next one can load into registers meanwhile."""
-    (m, n), groups, start = mX.shape, mSums.shape[0], Int32(0)
-    first, offset = cute.arch.block_idx()[0] * config.rows, cute.arch.thread_idx()[1]
-    rX, rDY, rW, rSums = (config.registers(t.element_type) for t in (mX, mDY, mW, mSums))
-    rSums.fill(0.0)
-    per_element = 1.0 / Float32(n)
-    mine = first + offset
-    rows = mX[mine, None], mDY[mine, None], mW
-    _load_span(config, rows, start, n if mine < m else Int32(0), (rX, rDY, rW))
-
-    for top in cutlass.range(first, m, groups, unroll=1):
-        row = top + offset
-        x, dy = widened(rX), widened(rDY)
-        following = mX[row + groups, None], mDY[row + groups, None]
-        _load_span(config, following, start, n if row + groups < m else Int32(0), (rX, rDY))
-        _prefetch(config, mX, mDY, row + config.ahead * groups)
-        scaled = dy * widened(rW)
-        squares, products = tiling.across_group(config, add, [total(x * x), total(scaled * x)])
-        r = cute.math.rsqrt(squares * per_element + eps, fastmath=True) if row < m else Float32(0)
-        dx = (scaled - x * r * (products * per_element * r)) * r
-        tiling.store(config, mDX[row, None], start, n if row < m else Int32(0), dx)
-        rSums.store(rSums.load() + dy * (x * r))
-    tiling.store(config, mSums[mine, None], start, n, rSums.load())
 
 
 @cute.kernel
@@ -152,16 +118,6 @@ def column_sums_kernel(mSums: cute.Tensor, mDW: cute.Tensor) -> None:
     cute.arch.sync_threads()
     if warp == 0 and column < n:
         mDW[column] = total(sSums[lane, None].load()).to(mDW.element_type)
-
-
-@cute.jit
-def _prefetch(
-    config: Constexpr[BackwardConfig], mX: cute.Tensor, mDY: cute.Tensor, row: Int32
-) -> None:
-    if cutlass.const_expr(config.whole and config.width > 1 and config.ahead > 0):
-        end = mX.shape[1] if row < mX.shape[0] else Int32(0)
-        tiling.prefetch(config, mX[row, None], end)
-        tiling.prefetch(config, mDY[row, None], end)
 
 
 def _extent(config: RowConfig, n: Int32) -> Int32 | int:
@@ -204,8 +160,7 @@ def backward(
     eps: Float32,
     stream: CUstream,
 ) -> None:
-    kernel = rms_norm_backward_held_kernel if config.held else rms_norm_backward_kernel
-    kernel(config, mDY, mX, mW, mDX, mSums, eps).launch(
+    rms_norm_backward_kernel(config, mDY, mX, mW, mDX, mSums, eps).launch(
         grid=(mSums.shape[0] // config.rows, 1, 1), block=config.block, stream=stream
     )
     column_sums_kernel(mSums, mDW).launch(
