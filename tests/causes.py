@@ -168,7 +168,7 @@ CAUSES = {
     },
     "gemm-swiglu": {
         "swapped": r"In `\(…\)`: It lacks 0.5·tanh\(0.5·\(mGate",
-        "tiles 256 wide": _UNWRITTEN,
+        "wide tiles": _UNWRITTEN,
         "the gate twice": "It has `mGate` where `mUp` should be",
     },
 }

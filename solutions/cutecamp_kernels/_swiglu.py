@@ -12,6 +12,7 @@ from cutecamp_kernels._dispatch import Operator, autocast
 from cutecamp_kernels._linear import linear
 from cutecamp_kernels._quick import QuickEntry
 from cutecamp_kernels.hopper.config import GemmConfig
+from cutecamp_kernels.hopper.whole_tile import PingPongConfig
 from cutecamp_kernels.launch import TensorType
 from cutecamp_kernels.rows import calling
 from cutecamp_kernels.rows import swiglu as kernels
@@ -20,7 +21,7 @@ from cutecamp_kernels.tuned import gated
 _CONFIGS = {
     64: GemmConfig(tile_m=64, cluster_m=1),
     128: GemmConfig(cluster_m=1),
-    _operands.MAX_EXTENT: GemmConfig(group_m=8),
+    _operands.MAX_EXTENT: PingPongConfig(store_n=32, store_stages=3, lean_producer=True),
 }
 """By the most rows that each is for. A cluster needs two rows of tiles."""
 _BACKWARD = 8, 128

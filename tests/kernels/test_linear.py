@@ -163,12 +163,15 @@ def test_bias_and_activation(dtype, k_major, has_bias, activation):
 
 
 @gpu
-@pytest.mark.parametrize("kernel", MENU, ids=str)
-@pytest.mark.parametrize("k_major", [True, False])
-def test_every_kernel_fuses_on_ragged_shapes(kernel, k_major):
+@pytest.mark.parametrize(
+    ("kernel", "modes"),
+    [(k, modes) for k in MENU for modes in ((1, 1), (1, 0), (0, 1), (0, 0)) if k.suits(modes)],
+    ids=str,
+)
+def test_every_kernel_fuses_on_ragged_shapes(kernel, modes):
     torch.manual_seed(0)
-    for m, n, k in [(1, 8, 200), (301, 520, 1000), (1700, 3000, 2056)]:
-        x, weight = (matrix(rows, k, torch.float16, k_major) for rows in (m, n))
+    for m, n, k in [(1, 8, 328), (301, 520, 1000), (1700, 3000, 2056)]:
+        x, weight = matrix(m, k, torch.float16, modes[0]), matrix(n, k, torch.float16, modes[1])
         bias, padded = random(n), random(m + 512, n)
         out, before = padded[256:-256], padded.clone()
         layouts = entry.layout("x", x), entry.layout("weight", weight)

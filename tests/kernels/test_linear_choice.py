@@ -26,9 +26,14 @@ def test_each_design_is_chosen_where_it_helps(shape, design):
     assert choose(*shape, 132)[0].design == design
 
 
-@given(sizes, sizes, sizes, st.integers(1, 144), st.booleans())
-def test_no_slice_is_empty_and_the_workspace_is_small(m, n, k, sms, activated):
-    kernel, splits = choose(m, 8 * n, 8 * k, sms, activated)
+def test_few_rows_lie_along_wgmmas_n():
+    assert all(choose(m, 6144, 4096, 132)[0].swapped for m in (1, 8, 16, 32))
+
+
+@given(sizes, sizes, sizes, st.integers(1, 144), st.booleans(), st.tuples(*[st.integers(0, 1)] * 2))
+def test_no_slice_is_empty_and_the_workspace_is_small(m, n, k, sms, activated, modes):
+    kernel, splits = choose(m, 8 * n, 8 * k, sms, activated, modes)
+    assert kernel.suits(modes)
     assert 1 <= splits <= -(-8 * k // kernel.config.tile_k)
     assert (splits > 1) == (kernel.design == "split-k")
     assert splits == 1 or splits * m * 8 * n * 4 <= 64 * 2**20
@@ -38,7 +43,8 @@ def test_no_slice_is_empty_and_the_workspace_is_small(m, n, k, sms, activated):
 @pytest.mark.slow
 def test_every_kernel_compiles_fused_and_keeps_its_k_loop_in_registers(kernel, tmp_path):
     options = f"--gpu-arch sm_90a --keep-ptx --keep-cubin --dump-dir {tmp_path}"
-    built = entry.compile_kernel(kernel, torch.bfloat16, (1, 0), True, "gelu_tanh", options)
+    modes = (1, 0) if kernel.suits((1, 0)) else (1, 1)
+    built = entry.compile_kernel(kernel, torch.bfloat16, modes, True, "gelu_tanh", options)
     assert "griddepcontrol.wait" in built.__ptx__
     sass = CompiledKernel(built.__ptx__, built.__cubin__).sass
     config = kernel.config

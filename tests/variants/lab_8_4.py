@@ -32,9 +32,9 @@ VARIANTS = [
     ),
     hopper("swapped", {GATED: SWAPPED}, "swapped", "any"),
     hopper(
-        "tiles 256 wide", {"Scheduler.create(HALF": "Scheduler.create(WIDE"}, "never written", "any"
+        "wide tiles", {"Scheduler.create(HALF": "Scheduler.create(WIDE"}, "never written", "any"
     ),
-    hopper("a wide epilogue", {"Epilogue.create(HALF": "Epilogue.create(WIDE"}, "half of", "any"),
+    hopper("a wide epilogue", {"Epilogue.create(SLAB": "Epilogue.create(WIDE"}, "half of", "any"),
     hopper(
         "the gate twice",
         {"self.up.partition(": "self.gate.partition(", "self.up.atom": "self.gate.atom"},

@@ -6,27 +6,30 @@ import cutlass
 import cutlass.cute as cute
 import cutlass.utils.hopper_helpers as sm90
 from cuda.bindings.driver import CUstream
-from cutlass import Float32, Int32
+from cutlass import Int32
 from cutlass.memory import SmemAllocator
 from cutlass.tensor_utils import LayoutEnum
 
 from cutecamp_kernels.evt import silu
 from cutecamp_kernels.hopper import kernel
-from cutecamp_kernels.hopper.config import GemmConfig
 from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
 from cutecamp_kernels.hopper.mainloop import Mainloop, MainloopStorage, TmaOperand
+from cutecamp_kernels.hopper.ping_pong import PingPong
 from cutecamp_kernels.hopper.scheduler import PersistentScheduler, Work
+from cutecamp_kernels.hopper.whole_tile import PingPongConfig, WholeTileEpilogue, WholeTileMainloop
 from cutecamp_kernels.occupancy import resident_blocks
 
-WIDE = GemmConfig()
-"""What WGMMA sees: tiles of 128 × 256 × 64, in clusters of two blocks, one above the other."""
-HALF = replace(WIDE, tile_n=128)
+WIDE = PingPongConfig(store_n=32, store_stages=3, lean_producer=True)
+"""What WGMMA sees: tiles of 128 × 192 × 64, in clusters of two blocks, one above the other."""
+HALF = replace(WIDE, tile_n=96)
 """What D sees."""
+SLAB = replace(HALF, tile_m=64)
+"""What one call of `store` sees: a ping-pong consumer stores its tile 64 rows at a time."""
 
 
 @dataclass(frozen=True)
-class GatedMainloop(Mainloop):
-    """It inherits `allocate` and `mma`. Its `b` gives `sB` its layout, and loads nothing."""
+class GatedMainloop(WholeTileMainloop):
+    """It inherits all but `load`. Its `b` gives `sB` its layout, and loads nothing."""
 
     gate: TmaOperand
     up: TmaOperand
@@ -40,7 +43,7 @@ class GatedMainloop(Mainloop):
 
     @cute.jit
     def load(self, storage: MainloopStorage, work: Work, step: Int32) -> Int32:
-        """Issue the loads of one tile. `storage.sB` is (256, 64, stage)."""
+        """Issue the loads of one tile. `storage.sB` is (192, 64, stage)."""
         rank = cute.arch.block_in_cluster_idx()[0]
         both = cute.make_layout_image_mask(cute.make_layout(WIDE.cluster), (rank, 0, 0), mode=0)
         tAsA, tAgA = self.a.partition(storage.sA, work.m, Int32(0))
@@ -73,7 +76,7 @@ class GatedEpilogue:
         # About 4 lines.
         ### BEGIN SOLUTION
         halves = cute.make_tensor(acc.iterator, (cute.size(acc) // 2, 2))
-        result = cute.make_rmem_tensor(cute.size(acc) // 2, Float32)
+        result = halves[None, 0]
         result.store(silu(halves[None, 0].load()) * halves[None, 1].load())
         self.plain.store(sD, result, work, consumer)
         ### END SOLUTION
@@ -90,8 +93,8 @@ def swiglu(
     blocks = resident_blocks(WIDE.cluster_size)
     # Make the epilogue and the scheduler, each from the right configuration. Three lines.
     ### BEGIN SOLUTION
-    epilogue = GatedEpilogue(TmaStoreEpilogue.create(HALF, mD, mainloop.tiled_mma))
+    epilogue = GatedEpilogue(TmaStoreEpilogue.create(SLAB, mD, mainloop.tiled_mma))
     problem = (mD.shape[0], mD.shape[1], mX.shape[1])
     scheduler = PersistentScheduler.create(HALF, problem, blocks)
     ### END SOLUTION
-    kernel.launch(scheduler, mainloop, epilogue, stream)
+    kernel.launch(scheduler, mainloop, WholeTileEpilogue(WIDE, epilogue), stream, PingPong())

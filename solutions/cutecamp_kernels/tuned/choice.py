@@ -11,19 +11,21 @@ from cutecamp_kernels.tuned.menu import MENU, Kernel
 
 PRODUCTS = 2048
 """Multiply-adds that one SM makes in a cycle."""
-FETCHED, RECEIVED = 100, 130
+FETCHED, RECEIVED = 100, 160
 """Bytes a cycle that a block fetches from L2, and that it takes in, its partners' included."""
-STREAMED = 1740
+BLANKED = 60
+"""Bytes a cycle that TMA makes up for rows outside a matrix: fewer than it fetches."""
+STREAMED = 1800
 """Bytes a cycle from and to device memory."""
-IDLE = 0.6
+IDLE = 0.52
 """What an idle SM costs, of a busy one's time. The others get its power and its bandwidth."""
-STORED, STORED_ACTIVATED = 14, 5
+STORED, STORED_ACTIVATED = 8.6, 4
 """Values that an epilogue finishes in a cycle, without an activation and with one."""
-CLUSTER = 540
+CLUSTER = 350
 """Cycles that a cluster takes to gather and to part."""
-FIX_UP = 6
+FIX_UP = 5.7
 """K blocks that Stream-K's fix-up is worth."""
-SECOND_LAUNCH, SUMMED = 1350, 200
+SECOND_LAUNCH, SUMMED = 1220, 200
 """Split-K's cycles for its second kernel, and the partial sums that it gets through in one more."""
 
 
@@ -44,9 +46,7 @@ def cycles(kernel: Kernel, m: int, n: int, k: int, sms: int, activated: bool = F
     c, slices = kernel.config, splits(kernel, m, n, k, sms)
     if kernel.design == "split-k" and slices < 2:
         return inf
-    fetched = (c.tile_m / c.cluster_n + c.tile_n / c.cluster_m) * c.tile_k * 2
-    loading = fetched / FETCHED + c.stage_bytes / RECEIVED
-    k_block = hypot(c.tile_m * c.tile_n * c.tile_k / PRODUCTS, loading)
+    k_block = hypot(c.tile_m * c.tile_n * c.tile_k / PRODUCTS, _loading(kernel, m, n))
     mainloop = ceil(k / c.tile_k / slices) * k_block
     epilogue = c.tile_m * c.tile_n / (STORED_ACTIVATED if activated else STORED)
     busy = tiles(kernel, m, n) * slices / sms
@@ -64,6 +64,14 @@ def cycles(kernel: Kernel, m: int, n: int, k: int, sms: int, activated: bool = F
         case "split-k":
             work, apart = mainloops, apart + SECOND_LAUNCH + slices * m * n / SUMMED
     return hypot(work, (m * k + n * k + m * n) * 2 / STREAMED) + apart
+
+
+def _loading(kernel: Kernel, m: int, n: int) -> float:
+    """Cycles for one K block's operands. The blocks of a cluster divide a tile that they share."""
+    c, (m, n) = kernel.config, (n, m) if kernel.swapped else (m, n)
+    fetched = c.tile_m / c.cluster_n + c.tile_n / c.cluster_m
+    outside = max(c.tile_m - m, 0) / c.cluster_n + max(c.tile_n - n, 0) / c.cluster_m
+    return (fetched / FETCHED + outside / BLANKED) * c.tile_k * 2 + c.stage_bytes / RECEIVED
 
 
 @lru_cache(maxsize=4096)

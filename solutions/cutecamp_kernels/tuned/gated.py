@@ -1,4 +1,4 @@
-"""silu(X·Gᵀ) × (X·Uᵀ) as two parts for the one kernel, which sees an ordinary 256-wide tile.
+"""silu(X·Gᵀ) × (X·Uᵀ) as two parts for the one kernel, which sees an ordinary tile.
 
 The left half of each stage of B comes from G, and the right half from the same rows of U. A thread
 then holds both factors of each of its outputs, half an accumulator apart, and needs no exchange.
@@ -16,16 +16,18 @@ from cutlass.tensor_utils import LayoutEnum
 
 from cutecamp_kernels.evt import silu
 from cutecamp_kernels.hopper import kernel
-from cutecamp_kernels.hopper.config import GemmConfig
+from cutecamp_kernels.hopper.config import WGMMA_M, GemmConfig
 from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
 from cutecamp_kernels.hopper.mainloop import Mainloop, MainloopStorage, TmaOperand, _issue
+from cutecamp_kernels.hopper.ping_pong import PingPong
 from cutecamp_kernels.hopper.scheduler import PersistentScheduler, Work
+from cutecamp_kernels.hopper.whole_tile import PingPongConfig, WholeTileEpilogue, WholeTileMainloop
 from cutecamp_kernels.occupancy import resident_blocks
 
 
 @dataclass(frozen=True)
-class GatedMainloop(Mainloop):
-    """Its `b` gives a whole stage its layout, but loads nothing."""
+class GatedMainloop(WholeTileMainloop):
+    """For either kind of consumers. Its `b` gives a whole stage its layout, but loads nothing."""
 
     halves: tuple[TmaOperand, ...]
 
@@ -76,8 +78,8 @@ class GatedEpilogue:
         sums = cute.make_tensor(acc.iterator, (cute.size(acc) // 2, 2))
         for half, factor in enumerate(self.factors):
             factor.store(sD, sums[None, half], work, consumer)
-        gated = cute.make_rmem_tensor(sums.shape[0], Float32)
-        gated.store(silu(sums[None, 0].load()) * sums[None, 1].load())
+        gated = sums[None, 0]  # In place: beside 192 sums there are few registers to spare.
+        gated.store(silu(gated.load()) * sums[None, 1].load())
         self.product.store(sD, gated, work, consumer)
 
     def store_tail(self) -> None:
@@ -96,11 +98,18 @@ def launch(
 ) -> None:
     mainloop = GatedMainloop.of(config, mX, mGate, mUp)
     half = replace(config, tile_n=config.tile_n // 2)
+    takes_turns = isinstance(config, PingPongConfig)
+    stored = replace(half, tile_m=WGMMA_M) if takes_turns else half
     product, *factors = (
-        TmaStoreEpilogue.create(half, matrix, mainloop.tiled_mma)
+        TmaStoreEpilogue.create(stored, matrix, mainloop.tiled_mma)
         for matrix in (mD, mXG, mXU)
         if matrix is not None
     )
     problem = (*mD.shape, mX.shape[1])
     scheduler = PersistentScheduler.create(half, problem, resident_blocks(config.cluster_size))
-    kernel.launch(scheduler, mainloop, GatedEpilogue(product, tuple(factors)), stream, early=True)
+    epilogue = GatedEpilogue(product, tuple(factors))
+    if takes_turns:
+        by_slabs = WholeTileEpilogue(config, epilogue)
+        kernel.launch(scheduler, mainloop, by_slabs, stream, PingPong(), early=True)
+    else:
+        kernel.launch(scheduler, mainloop, epilogue, stream, early=True)

@@ -7,6 +7,8 @@ from cutecamp_kernels.hopper.config import AUTO, GemmConfig
 from cutecamp_kernels.hopper.whole_tile import PingPongConfig
 
 Design = Literal["cooperative", "ping-pong", "stream-k", "split-k"]
+_BAND = 2048
+"""Rows in a band of tiles, which makes a wave of large ones about square."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +33,6 @@ def kernel(
     design: Design,
     tile: tuple[int, ...],
     cluster: tuple[int, int] = (1, 1),
-    group_m: int = 4,
     swapped: bool = False,
     stages: int = AUTO,
 ) -> Kernel:
@@ -41,27 +42,45 @@ def kernel(
     store_n, buffers = (16, tile_n // 16) if tile_n % 32 else (AUTO, AUTO)
     if design == "split-k":  # Its partial sums leave from the registers.
         store_n, buffers = AUTO, 0
-    config = kind(
-        tile_m, tile_n, tile_k, *cluster, stages, store_n, buffers, group_m=group_m, operand_bits=16
-    )
+    group_m = _BAND // (max(tile_m, 128) * cluster[0])
+    config = kind(tile_m, tile_n, tile_k, *cluster, stages, store_n, buffers, group_m, 16)
     return Kernel(design, config, swapped)
 
 
 MENU = (
     # Large problems. Tiles of several shapes make it likelier that one fills its last wave.
     kernel("cooperative", (128, 256), (2, 1)),
+    kernel("cooperative", (128, 224), (2, 1)),
     kernel("cooperative", (192, 192), (2, 1)),
+    kernel("stream-k", (128, 256), (2, 1)),
     kernel("ping-pong", (128, 192), (2, 1)),
-    kernel("ping-pong", (192, 128), (1, 2), group_m=8),
+    kernel("ping-pong", (192, 128), (1, 2)),
+    kernel("ping-pong", (128, 176), (2, 1)),
+    kernel("ping-pong", (128, 176), (2, 1), swapped=True),
     kernel("ping-pong", (128, 160), (2, 1)),
+    kernel("ping-pong", (128, 160), (2, 1), swapped=True),
     kernel("ping-pong", (128, 128), (2, 1)),
-    kernel("stream-k", (128, 256), (2, 1), group_m=8),
-    # Small outputs. Here a cluster costs more in waiting than it saves in loads.
-    kernel("cooperative", (128, 64)),
-    kernel("cooperative", (64, 128)),
-    kernel("cooperative", (64, 64)),
+    kernel("ping-pong", (128, 128), (1, 2)),
+    # A few hundred rows. Most of these clusters share the weight, which comes from device memory.
+    kernel("cooperative", (192, 96), (1, 2)),
+    kernel("cooperative", (192, 80), (1, 2), swapped=True),
+    kernel("ping-pong", (128, 112), (1, 2), swapped=True),
+    kernel("cooperative", (128, 112), (2, 1), swapped=True),
+    kernel("cooperative", (128, 96), (2, 1)),
+    kernel("cooperative", (128, 96), (1, 2), swapped=True),
+    kernel("cooperative", (128, 80), (1, 2), swapped=True),
+    # Small outputs. K blocks of 128 halve the waits on barriers.
+    kernel("cooperative", (64, 128, 128), (2, 1)),
+    kernel("cooperative", (64, 96, 128), (2, 1)),
+    kernel("cooperative", (64, 64, 128), (2, 1)),
+    kernel("cooperative", (64, 48, 128)),
+    kernel("cooperative", (64, 64, 128), swapped=True),
+    kernel("cooperative", (64, 32, 128), swapped=True),
+    # With half of an SM's shared memory, so that the next launch can get ready beside it.
+    kernel("cooperative", (64, 16, 128), swapped=True, stages=5),
     # Small outputs with a long K.
     kernel("split-k", (128, 128), (2, 1)),
     kernel("split-k", (64, 128)),
-    kernel("split-k", (64, 64)),
+    kernel("split-k", (64, 32, 128), swapped=True),
+    kernel("split-k", (64, 8, 128), swapped=True),
 )

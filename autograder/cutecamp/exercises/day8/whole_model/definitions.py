@@ -41,7 +41,7 @@ EXERCISES = [
         language="cute",
         solution="answers.day8.gemm_swiglu",
         defines=("swiglu",),
-        uses=(*parts.HOPPER, "hopper.kernel", "evt.activations"),
+        uses=(*parts.HOPPER, "hopper.kernel", "hopper.ping_pong.PingPong", "evt.activations"),
         checks=(
             KernelCheck(
                 points=6,
@@ -53,15 +53,15 @@ EXERCISES = [
             ),
             BuildCheck(
                 points=2,
-                about="one 256-wide WGMMA for both products, multicast loads, TMA stores",
+                about="one wide WGMMA for both products, multicast loads, TMA stores",
                 entry="swiglu",
                 case=gating.cute_case("", (8, 8, 8)),
                 arch="sm_90a",
                 contract=gating.contract,
                 instructions=(
                     Instruction(
-                        "256-wide WGMMA",
-                        r"wgmma\.mma_async\S*m64n256k16",
+                        "WGMMA as wide as both products",
+                        r"wgmma\.mma_async\S*m64n(192|256)k16",
                         "The mainloop keeps the `WIDE` configuration.",
                     ),
                     Instruction(

@@ -74,8 +74,8 @@ def timed_case() -> Case:
 
 def cute_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
     m, n, k = (8 * (2 * int(half) + 1) for half in rng.choice(range(20, 40), 3, replace=False))
-    tiles = "`work.n` must count tiles of 128 columns: in the scheduler, the loads and the store."
-    yield cute_case("one cluster", (256, 128, 64), "a half of `sB` has the wrong weight.", rng)
+    tiles = "`work.n` must count tiles of D's columns: in the scheduler, the loads and the store."
+    yield cute_case("one cluster", (256, 96, 64), "a half of `sB` has the wrong weight.", rng)
     yield cute_case("several tiles", (512, 384, 640), tiles, rng)
     yield cute_case("ragged", (m + 1, n, k), tiles, rng)
     yield cute_case("BF16", (m, n, k), "a type is assumed.", rng, "bfloat16")
