@@ -9,7 +9,7 @@ from cutecamp_kernels._compiling import multiprocessors, once
 from cutecamp_kernels._operands import TMA_ALIGNMENT
 from cutecamp_kernels._quick import QuickEntry
 from cutecamp_kernels.fused_attention.config import AttentionConfig
-from cutecamp_kernels.fused_attention.kernel import attend
+from cutecamp_kernels.fused_attention.kernel import attend, attend_optimistically
 from cutecamp_kernels.fused_attention.merge import merge
 from cutecamp_kernels.fused_attention.roles import launch
 from cutecamp_kernels.fused_attention.visibility import Causal
@@ -106,14 +106,25 @@ def program(
         scale=scale,
         ragged=causal == "lower_right" or lengths is not None or split,
     )
+    return program_of(config, dtype, lengths, log_sums, split)
+
+
+def program_of(
+    config: AttentionConfig,
+    dtype: torch.dtype,
+    lengths: torch.dtype | None,
+    log_sums: bool,
+    split: bool,
+) -> tuple[Any, list[TensorType | None]]:
+    loop = attend_optimistically if config.optimistic else attend
 
     def entry(*arguments: Any) -> None:
         mQ, mK, mV, mO, mLengths, mLogSums, mParts, mPartSums, stream = arguments
         if split:
-            launch(attend, config, mQ, mK, mV, mParts, stream, mLengths, mPartSums)
-            merge(mParts, mPartSums, mO, mLogSums, stream)
+            launch(loop, config, mQ, mK, mV, mParts, stream, mLengths, mPartSums)
+            merge(mParts, mPartSums, mO, mLogSums, stream, config.early)
         else:
-            launch(attend, config, mQ, mK, mV, mO, stream, mLengths, mLogSums)
+            launch(loop, config, mQ, mK, mV, mO, stream, mLengths, mLogSums)
 
     optional = [lengths_of(lengths), LOG_SUMS if log_sums else None]
     workspace = [heads_of(torch.float32), LOG_SUMS] if split else [None, None]

@@ -34,13 +34,28 @@ class AttentionConfig:
     Then nothing past it is loaded, and the diagonal lies in the leading block wherever it falls.
     But the final block may reach back before key 0, and needs `Consumer.mask_front`.
     """
+    optimistic: bool = False
+    """The loop is `attend_optimistically`."""
+    short_turns: bool = False
+    """In that loop a turn ends after the first product, so the next one starts without a gap."""
+    early: bool = False
+    """The kernel may start, and set up its barriers, while the one before it ends."""
+    prefetch: int = 0
+    """If not 0, L2 fetches a later tile's queries, and so many of its blocks, ahead of time."""
+    one_store: bool = False
+    """A 16-bit output leaves in one piece, and not 64 columns at a time."""
 
     def __post_init__(self) -> None:
         if self.head_size not in HEAD_SIZES:
             raise ValueError(f"the head size must be 64 or 128, not {self.head_size}")
-        if self.consumers not in (1, 2) or (self.ping_pong and self.consumers != 2):
-            raise ValueError("tile_m must be 128, or 64 without ping-pong")
-        if self.causal and self.tile_n % self.tile_m:
+        if self.consumers not in (1, 2, 3) or (self.ping_pong and self.consumers == 1):
+            raise ValueError("tile_m must be 128 or 192, or 64 without ping-pong")
+        if self.consumers == 3 and (self.head_size > 64 or self.tile_n > 128):
+            raise ValueError(
+                "with three consumers, the head size must be 64 and tile_n at most 128"
+            )
+        masks_two = self.optimistic and (self.tile_m, self.tile_n) == (192, 128)
+        if self.causal and self.tile_n % self.tile_m and not masks_two:
             raise ValueError("a causal tile must meet the diagonal in one block of keys")
         if self.causal == "lower_right" and not self.ragged:
             raise ValueError("for the lower-right mask the blocks must be ragged")
@@ -51,6 +66,21 @@ class AttentionConfig:
     def consumers(self) -> int:
         """Warpgroups that multiply, 64 queries each. One more, the producer, loads."""
         return self.tile_m // WGMMA_M
+
+    @property
+    def masked_blocks(self) -> int:
+        """Leading blocks that the mask reaches into."""
+        return -(-self.tile_m // self.tile_n) if self.causal else 1
+
+    @property
+    def registers(self) -> tuple[int, int]:
+        """Of a producer's thread, and of a consumer's."""
+        return (32, 160) if self.consumers == 3 else (24, 240)
+
+    @property
+    def q_stages(self) -> int:
+        """Queries that stay in shared memory hold their buffer, so have a second if it fits."""
+        return 1 if self.q_in_registers or self.head_size > 64 else 2
 
     @property
     def threads(self) -> int:

@@ -16,8 +16,6 @@ from cutecamp_kernels.fused_attention.scheduler import Tile
 from cutecamp_kernels.fused_attention.visibility import Visibility
 from cutecamp_kernels.hopper.config import WARP, WARPGROUP, WGMMA_M
 
-_FIRST_TURN_BARRIER = 3  # Barrier 0 is the block's, and 1 and 2 are the epilogue's.
-
 
 def score_mma(config: AttentionConfig, dtype: type[cutlass.Numeric]) -> cute.TiledMma:
     """One warpgroup's S = Q·Kᵀ."""
@@ -93,9 +91,19 @@ class Consumer:
         mma = output_mma(self.config, self.sV.element_type)
         _issue(mma, out, weights, self.sV, step % self.config.stages, accumulate=True)
 
+    @cute.jit
     def mask(self, scores: cute.Tensor) -> None:
         """For the tile's leading block: hide keys past the end and, if causal, past the query."""
-        softmax.mask(scores, self.visible)
+        if (self.visible[0] < self.config.tile_n) | bool(self.config.causal):
+            softmax.mask(scores, self.visible)
+
+    @cute.jit
+    def mask_second(self, scores: cute.Tensor, blocks_done: Int32) -> None:
+        """For any later block: the diagonal of a tile that is taller than wide crosses two."""
+        config, (upper, lower) = self.config, self.visible
+        if cutlass.const_expr(config.masked_blocks == 2):  # noqa: SIM102 (one test is static)
+            if blocks_done == 1:
+                softmax.mask(scores, (upper + config.tile_n, lower + config.tile_n))
 
     def convert(self, scores: cute.Tensor, weights: cute.Tensor) -> None:
         """Round to 16 bits. An accumulator's values already lie in the order of operand A's."""
@@ -134,27 +142,31 @@ def round_pairs(acc: cute.Tensor, operand: cute.Tensor) -> None:
 
 @dataclass(frozen=True)
 class Turns:
-    """Two named barriers that let the consumers issue WGMMAs in turn. Consumer 0 goes first."""
+    """A named barrier each lets the consumers issue WGMMAs in turn. Consumer 0 goes first."""
 
     config: Constexpr[AttentionConfig]
     index: Int32
 
     @cute.jit
     def open(self) -> None:
-        if self.index == 1:
+        if self.index == self.config.consumers - 1:
             self.arrive()
 
     def wait(self) -> None:
-        """Return once the other consumer has ended its turn."""
+        """Return once the consumer before has ended its turn."""
         if self.config.ping_pong:
-            mine = _FIRST_TURN_BARRIER + self.index
+            mine = self._barrier(self.index)
             cute.arch.barrier(barrier_id=mine, number_of_threads=2 * WARPGROUP)
 
     def arrive(self) -> None:
         """End this turn, without waiting."""
         if self.config.ping_pong:
-            other = _FIRST_TURN_BARRIER + 1 - self.index
-            cute.arch.barrier_arrive(barrier_id=other, number_of_threads=2 * WARPGROUP)
+            following = self._barrier((self.index + 1) % self.config.consumers)
+            cute.arch.barrier_arrive(barrier_id=following, number_of_threads=2 * WARPGROUP)
+
+    def _barrier(self, consumer: Int32) -> Int32:
+        """Barrier 0 is the block's, and the epilogue has the next ones, one for each consumer."""
+        return 1 + self.config.consumers + consumer
 
 
 def _mma(
@@ -187,7 +199,8 @@ def _take_queries(
 ) -> cute.Tensor:
     dtype, shape = storage.sQ.element_type, (WGMMA_M, config.head_size)
     mma = score_mma(config, dtype)
-    sQ = cute.local_tile(storage.sQ[None, None, 0], shape, (index, 0))
+    stage = storage.q_ring.stage(tile.wave) if config.q_stages > 1 else 0
+    sQ = cute.local_tile(storage.sQ[None, None, stage], shape, (index, 0))
     storage.q_ring.consumer_wait(tile.wave)
     if not config.q_in_registers:
         return mma.make_fragment_A(mma.get_slice(0).partition_A(sQ))

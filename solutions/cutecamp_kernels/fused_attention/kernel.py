@@ -75,6 +75,65 @@ def attend(
 
 
 @cute.jit
+def attend_optimistically(
+    consumer: Consumer,
+    k_ring: TmaPipeline,
+    v_ring: TmaPipeline,
+    turns: Turns,
+    step: Uint32,
+    blocks: Int32,
+) -> cute.Tensor:
+    """As `attend`, but it looks for a block's maximum only if the weights come out too large."""
+    softmax = OnlineSoftmax.create(consumer.config)
+    scores, weights, out = consumer.registers()
+    attempt = cute.make_fragment_like(scores)
+    k_ring.consumer_wait(step)
+    consumer.issue_scores(scores, step)
+    warpgroup.wait_group(0)
+    k_ring.consumer_release(step)
+    consumer.mask(scores)
+    consumer.mask_front(scores, blocks - 1)
+    softmax.update(scores)
+    consumer.convert(scores, weights)
+
+    for block in cutlass.range(blocks - 1, unroll=1):
+        k_ring.consumer_wait(step + 1)
+        turns.wait()
+        consumer.issue_scores(scores, step + 1)
+        if cutlass.const_expr(consumer.config.short_turns):
+            turns.arrive()
+        v_ring.consumer_wait(step)
+        consumer.issue_output(out, weights, step)
+        if cutlass.const_expr(not consumer.config.short_turns):
+            turns.arrive()
+
+        warpgroup.wait_group(1)
+        k_ring.consumer_release(step + 1)
+        consumer.mask_second(scores, block + 1)
+        consumer.mask_front(scores, blocks - 2 - block)
+        if cutlass.const_expr(consumer.config.overlap):
+            sums = softmax.attempt(scores, attempt)
+        warpgroup.wait_group(0)
+        v_ring.consumer_release(step)
+        if cutlass.const_expr(not consumer.config.overlap):
+            sums = softmax.attempt(scores, attempt)
+        consumer.convert(attempt, weights)
+        if not softmax.accept(sums):
+            softmax.update(scores)
+            softmax.rescale(out)
+            consumer.convert(scores, weights)
+        step += 1
+
+    v_ring.consumer_wait(step)
+    consumer.issue_output(out, weights, step)
+    warpgroup.wait_group(0)
+    v_ring.consumer_release(step)
+    softmax.normalize(out)
+    consumer.keep(softmax)
+    return out
+
+
+@cute.jit
 def attention(
     mQ: cute.Tensor,  # (batch, heads, queries, head size)
     mK: cute.Tensor,  # (batch, heads, keys, head size)

@@ -19,7 +19,7 @@ from cutecamp_kernels.hopper.pipeline import TmaPipeline
 
 @dataclass(frozen=True)
 class Storage:
-    sQ: cute.Tensor  # (tile_m, head size, 1)
+    sQ: cute.Tensor  # (tile_m, head size, stage)
     sK: cute.Tensor  # (tile_n, head size, stage)
     sV: cute.Tensor  # (head size, tile_n, stage)
     q_ring: TmaPipeline
@@ -53,7 +53,7 @@ class Loader:
         size = config.head_size
         return cls(
             config,
-            operand(permute(mQ, 2, 3, 1, 0), config.tile_m, size, 1),
+            operand(permute(mQ, 2, 3, 1, 0), config.tile_m, size, config.q_stages),
             operand(permute(mK, 2, 3, 1, 0), config.tile_n, size, config.stages),
             # P·V sums over the keys, so V is an MN-major operand B: (head size, keys).
             operand(permute(mV, 3, 2, 1, 0), size, config.tile_n, config.stages),
@@ -78,11 +78,7 @@ class Loader:
     @cute.jit
     def load(self, storage: Storage, tile: Tile, step: Uint32) -> None:
         """Issue one tile's loads, in the order of their use: K runs a block ahead of V."""
-        group = self.q.tensor.shape[2] // self.k.tensor.shape[2]  # Query heads for each key head.
-        shared = Int32(Uint32(tile.head) // Uint32(group))
-        q = one_head(self.q, tile.batch, tile.head, (0, 0))
-        k = one_head(self.k, tile.batch, shared, (tile.first_key, 0))
-        v = one_head(self.v, tile.batch, shared, (0, tile.first_key))
+        q, k, v = self._matrices(tile)
         last = tile.blocks - 1
         _load(k, storage.sK, storage.k_ring, step, (last, 0))
         _load(q, storage.sQ, storage.q_ring, tile.wave, (tile.m, 0))
@@ -91,6 +87,25 @@ class Loader:
             _load(v, storage.sV, storage.v_ring, step, (0, block))
             step += 1
         _load(v, storage.sV, storage.v_ring, step, (0, 0))
+
+    @cute.jit
+    def prefetch(self, storage: Storage, tile: Tile) -> None:
+        """Have L2 fetch what a tile begins with, before the rings have room for it."""
+        if tile.valid:
+            q, k, v = self._matrices(tile)
+            _prefetch(q, storage.sQ, (tile.m, 0))
+            for done in cutlass.range(cutlass.min(tile.blocks, self.config.prefetch), unroll=1):
+                _prefetch(k, storage.sK, (tile.blocks - 1 - done, 0))
+                _prefetch(v, storage.sV, (0, tile.blocks - 1 - done))
+
+    def _matrices(self, tile: Tile) -> tuple[TmaOperand, TmaOperand, TmaOperand]:
+        group = self.q.tensor.shape[2] // self.k.tensor.shape[2]  # Query heads for each key head.
+        shared = Int32(Uint32(tile.head) // Uint32(group))
+        return (
+            one_head(self.q, tile.batch, tile.head, (0, 0)),
+            one_head(self.k, tile.batch, shared, (tile.first_key, 0)),
+            one_head(self.v, tile.batch, shared, (0, tile.first_key)),
+        )
 
     def _ring(self, operand: TmaOperand, smem: SmemAllocator) -> TmaPipeline:
         stages = cute.size(operand.smem_layout, mode=[2])
@@ -122,3 +137,10 @@ def _load(
     full = ring.producer_acquire(step)
     stage = destination[None, Int32(ring.stage(step))]
     cute.copy(matrix.atom, source[None, place[1]], stage, tma_bar_ptr=full)
+
+
+def _prefetch(
+    matrix: TmaOperand, staged: cute.Tensor, place: tuple[Int32 | int, Int32 | int]
+) -> None:
+    _, source = matrix.partition(staged, place[0], sharer=0)
+    cute.prefetch(matrix.atom, source[None, place[1]])

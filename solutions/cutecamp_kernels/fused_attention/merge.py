@@ -5,7 +5,7 @@ from typing import cast
 import cutlass
 import cutlass.cute as cute
 from cuda.bindings.driver import CUstream
-from cutlass import Float32
+from cutlass import Constexpr, Float32
 
 _THREADS = 128
 """One for each column."""
@@ -18,20 +18,28 @@ def merge(
     mO: cute.Tensor,  # (batch, heads, queries, head size)
     mLogSums: cute.Tensor | None,  # (batch, heads, queries)
     stream: CUstream,
+    early: Constexpr[bool] = False,
 ) -> None:
     batch, heads, queries, _ = mO.shape
-    _merge_kernel(mParts, mPartSums, mO, mLogSums).launch(
-        grid=(queries, heads, batch), block=(_THREADS, 1, 1), stream=stream
+    _merge_kernel(mParts, mPartSums, mO, mLogSums, early).launch(
+        grid=(queries, heads, batch), block=(_THREADS, 1, 1), stream=stream, use_pdl=early
     )
 
 
 @cute.kernel
 def _merge_kernel(
-    mParts: cute.Tensor, mPartSums: cute.Tensor, mO: cute.Tensor, mLogSums: cute.Tensor | None
+    mParts: cute.Tensor,
+    mPartSums: cute.Tensor,
+    mO: cute.Tensor,
+    mLogSums: cute.Tensor | None,
+    early: Constexpr[bool],
 ) -> None:
     """The online softmax once more, with a split for a key and its log-sum-exp for the score."""
     query, head, batch = cute.arch.block_idx()
     column, splits = cute.arch.thread_idx()[0], mParts.shape[1] // mO.shape[1]
+    if cutlass.const_expr(early):
+        cute.arch.griddepcontrol_launch_dependents()
+        cute.arch.griddepcontrol_wait()
     if column < mO.shape[3]:
         largest, total, out = Float32(-3e38), Float32(0.0), Float32(0.0)
         for split in cutlass.range(splits, unroll=8):

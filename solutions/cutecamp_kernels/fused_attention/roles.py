@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+import cutlass
 import cutlass.cute as cute
 from cuda.bindings.driver import CUstream
 from cutlass import Constexpr, Int32, Uint32
@@ -41,7 +42,9 @@ def launch(
     problem = (*mQ.shape[:3], mK.shape[2])
     scheduler = TileScheduler.create(config, problem, sm_count(), mLengths, splits)
     loader = Loader.create(config, mQ, mK, mV)
-    store = GemmConfig(config.tile_m, config.head_size, store_stages=config.head_size // 64)
+    size = config.head_size
+    columns = size if config.one_store and mO.element_type.width == 16 else 64
+    store = GemmConfig(config.tile_m, size, store_n=columns, store_stages=size // columns)
     mma = output_mma(config, mV.element_type)
     epilogue = TmaStoreEpilogue.create(store, permute(mO, 2, 3, 1, 0), mma)
     attention_kernel(attend, scheduler, loader, epilogue, mLogSums).launch(
@@ -49,6 +52,7 @@ def launch(
         block=(config.threads, 1, 1),
         min_blocks_per_mp=1,
         stream=stream,
+        use_pdl=config.early,
     )
 
 
@@ -66,18 +70,23 @@ def attention_kernel(
     smem = SmemAllocator()
     sO = epilogue.allocate(smem)
     storage = loader.allocate(smem)
+    if cutlass.const_expr(config.early):  # No thread has touched global memory yet.
+        cute.arch.griddepcontrol_wait()
+        cute.arch.griddepcontrol_launch_dependents()
 
     step = Uint32(0)
     tile = scheduler.first_tile(block)
     if warp < 4:
-        cute.arch.setmaxregister_decrease(24)
+        cute.arch.setmaxregister_decrease(config.registers[0])
         if warp == 0:
             while tile.valid:
                 loader.load(storage, tile, step)
                 step += Uint32(tile.blocks)
                 tile = scheduler.next_tile(tile, block)
+                if cutlass.const_expr(config.prefetch > 0):
+                    loader.prefetch(storage, scheduler.next_tile(tile, block))
     else:
-        cute.arch.setmaxregister_increase(240)
+        cute.arch.setmaxregister_increase(config.registers[1])
         index = warp // 4 - 1
         turns = Turns(config, index)
         turns.open()

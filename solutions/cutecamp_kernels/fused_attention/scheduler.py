@@ -3,11 +3,15 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import cutlass
 import cutlass.cute as cute
 from cutlass import Boolean, Constexpr, Int32
 
 from cutecamp_kernels.fused_attention.config import AttentionConfig
 from cutecamp_kernels.fused_attention.visibility import Visibility
+
+Divisor = cute.FastDivmodDivisorV2
+"""The host prepares it, and then a division costs a multiplication and a shift."""
 
 
 class Tile(NamedTuple):
@@ -42,14 +46,17 @@ class TileScheduler:
 
     config: Constexpr[AttentionConfig]
     visibility: Visibility
-    parts: Int32
+    parts: Divisor
     """Heads of the output."""
     splits: Int32
     all_heads: Int32
     """Of the output, over the whole batch."""
-    tiles_m: Int32
+    tiles_m: Divisor
     resident: Int32
     """Thread blocks launched."""
+    group_heads: Divisor
+    last_heads: Divisor
+    """Of the last group, which may have fewer."""
 
     @classmethod
     def create(
@@ -65,7 +72,20 @@ class TileScheduler:
         tiles_m = Int32(cute.ceil_div(queries, config.tile_m))
         visibility, parts = Visibility(config.causal, queries, keys, mLengths), heads * splits
         resident = _smaller(batch * parts * tiles_m, sm_count)
-        return cls(config, visibility, parts, Int32(splits), batch * parts, tiles_m, resident)
+        # A group has heads for about two waves. With one wave, the sorting and the dealing would
+        # turn together, and the same blocks would draw the long tiles every time.
+        size = _larger((2 * resident + tiles_m // 2) // _larger(tiles_m, 1), 1)
+        return cls(
+            config,
+            visibility,
+            Divisor(parts),
+            Int32(splits),
+            batch * parts,
+            Divisor(tiles_m),
+            resident,
+            Divisor(size),
+            Divisor((batch * parts - 1) % size + 1),
+        )
 
     def grid(self) -> tuple[Int32, int, int]:
         return self.resident, 1, 1
@@ -78,15 +98,15 @@ class TileScheduler:
 
     def _tile_at(self, wave: Int32, block: Int32) -> Tile:
         config = self.config
-        count = self.all_heads * self.tiles_m
+        count = self.all_heads * self.tiles_m.divisor
         position = wave * self.resident + _mirror(block, self.resident, wave)
         # Past the end, locate the last tile instead, so that no group has zero heads to divide by.
         index = _smaller(position, count - 1)
         if config.causal:
             m, head = self._by_length(index)
         else:
-            m, head = index % self.tiles_m, index // self.tiles_m
-        batch, part = head // self.parts, head % self.parts
+            head, m = divmod(index, self.tiles_m)
+        batch, part = divmod(head, self.parts)
         length = self.visibility.length(batch)
         end = self.visibility.seen_by((m + 1) * config.tile_m - 1, length)
         head, first_key, blocks = part, Int32(0), Int32(cute.ceil_div(end, config.tile_n))
@@ -104,13 +124,15 @@ class TileScheduler:
         return end - blocks * tile_n, blocks
 
     def _by_length(self, index: Int32) -> tuple[Int32, Int32]:
-        # A group has heads for about two waves. With one wave, the sorting and the dealing would
-        # turn together, and the same blocks would draw the long tiles every time.
-        size = _larger((2 * self.resident + self.tiles_m // 2) // self.tiles_m, 1)
-        group, within = index // (size * self.tiles_m), index % (size * self.tiles_m)
-        heads = _smaller(self.all_heads - group * size, size)
-        groups_left = (self.all_heads + size - 1) // size - group
-        return _mirror(within // heads, self.tiles_m, groups_left), group * size + within % heads
+        size, tiles_m = self.group_heads.divisor, self.tiles_m.divisor
+        group = index // self.tiles_m // self.group_heads
+        groups_left = (self.all_heads - 1) // self.group_heads + 1 - group
+        within = index - group * size * tiles_m
+        last, other = divmod(within, self.last_heads), divmod(within, self.group_heads)
+        rank, head = (
+            Int32(cutlass.select_(groups_left == 1, *x)) for x in zip(last, other, strict=True)
+        )
+        return _mirror(rank, tiles_m, groups_left), group * size + head
 
 
 def _mirror(index: Int32, count: Int32, when_odd: Int32) -> Int32:

@@ -15,6 +15,7 @@ ROWS = 2
 _LOWEST = -3e38  # Finite, so that no difference of maxima is ∞ − ∞.
 _TINY = 2.0**-100
 _HEADROOM = 8.0  # A stale maximum may let a weight grow to 2⁸, which FP16 holds with ease.
+_MOST = 2.0**14  # Of a thread's weights in one block together. FP16 holds each of them.
 _HUGE = 2.0**16  # Up to here, FP32 rounds an offset by at most 2⁻⁹.
 
 
@@ -99,6 +100,27 @@ class OnlineSoftmax:
         # At head size 64 the product is too short to hide all this, and the early wait is faster.
         if cutlass.const_expr(self.config.head_size == 128):
             _finish_here(self.total[0] + self.total[1])
+
+    @cute.jit
+    def attempt(self, scores: cute.Tensor, weights: cute.Tensor) -> tuple[Float32, Float32]:
+        """Make FP32 `weights` with the old maximum. Returns each row's sum, for `accept`."""
+        rows, results = by_row(scores), by_row(weights)
+        for row in cutlass.range_constexpr(ROWS):
+            exponents = rows[row, None].load() * self.scale - self.offset[row]
+            results[row, None].store(cute.math.exp2(exponents, fastmath=True))
+        sums = _fold(_add, results, 0), _fold(_add, results, 1)
+        if cutlass.const_expr(self.config.overlap):
+            _finish_here(sums[0] + sums[1])
+        return sums
+
+    @cute.jit
+    def accept(self, sums: tuple[Float32, Float32]) -> Boolean:
+        """Count an attempt in, unless it is too large in some row of the warp. Then `update`."""
+        no_offset = self.limit[0] == -math.inf  # No key has been seen yet, or the maximum is huge.
+        failed = cute.arch.vote_any_sync((cute.arch.fmax(*sums) > _MOST) | no_offset)
+        for row in cutlass.range_constexpr(ROWS):
+            self.total[row] += Float32(0.0) if failed else sums[row]
+        return ~failed
 
     @cute.jit
     def rescale(self, out: cute.Tensor) -> None:
