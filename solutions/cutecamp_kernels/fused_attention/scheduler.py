@@ -78,13 +78,13 @@ class TileScheduler:
         return cls(
             config,
             visibility,
-            Divisor(parts),
+            _divisor(parts),
             Int32(splits),
             batch * parts,
-            Divisor(tiles_m),
+            _divisor(tiles_m),
             resident,
-            Divisor(size),
-            Divisor((batch * parts - 1) % size + 1),
+            _divisor(size),
+            _divisor((batch * parts - 1) % size + 1),
         )
 
     def grid(self) -> tuple[Int32, int, int]:
@@ -133,6 +133,11 @@ class TileScheduler:
             Int32(cutlass.select_(groups_left == 1, *x)) for x in zip(last, other, strict=True)
         )
         return _mirror(rank, tiles_m, groups_left), group * size + head
+
+
+def _divisor(value: Int32) -> Divisor:
+    """An empty problem must not divide by zero on the host."""
+    return Divisor(_larger(value, 1))
 
 
 def _mirror(index: Int32, count: Int32, when_odd: Int32) -> Int32:
