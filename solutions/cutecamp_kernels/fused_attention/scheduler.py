@@ -6,12 +6,10 @@ from typing import NamedTuple
 import cutlass
 import cutlass.cute as cute
 from cutlass import Boolean, Constexpr, Int32
+from cutlass.cute import FastDivmodDivisorV2 as Divisor
 
 from cutecamp_kernels.fused_attention.config import AttentionConfig
 from cutecamp_kernels.fused_attention.visibility import Visibility
-
-Divisor = cute.FastDivmodDivisorV2
-"""The host prepares it, and then a division costs a multiplication and a shift."""
 
 
 class Tile(NamedTuple):
@@ -136,7 +134,7 @@ class TileScheduler:
 
 
 def _divisor(value: Int32) -> Divisor:
-    """An empty problem must not divide by zero on the host."""
+    """Made on the host, so that the kernel divides by a multiplication and a shift. Never 0."""
     return Divisor(_larger(value, 1))
 
 
