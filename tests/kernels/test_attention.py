@@ -91,7 +91,14 @@ def test_the_machine_code_keeps_the_softmax_under_a_wgmma(dtype, config, tmp_pat
 
 @pytest.mark.parametrize(
     "options",
-    [{"head_size": 96}, {"tile_m": 64}, {"tile_n": 100}, {"causal": True, "tile_n": 64}],
+    [
+        {"head_size": 96},
+        {"tile_m": 64},
+        {"tile_m": 192},
+        {"tile_n": 100},
+        {"causal": True, "tile_n": 64},
+        {"causal": True, "tile_m": 192, "head_size": 64},
+    ],
 )
 def test_a_configuration_that_cannot_work_is_refused(options):
     with pytest.raises(ValueError, match="must"):
@@ -167,7 +174,7 @@ def test_any_lengths_with_few_compilations(dtype, size, causal):
     for heads, (queries, keys) in itertools.product((1, 27), LENGTHS):
         q, k, v = (random(2, heads, n, size, dtype=dtype) for n in (queries, keys, keys))
         assert_right(attention(q, k, v, causal), q, k, v, causal)
-    assert calling._compiled.cache_info().misses <= before + 5  # Two tiles, split or not; decoding.
+    assert calling._compiled.cache_info().misses <= before + 5  # Three tiles; two of them split.
 
 
 @gpu

@@ -9,7 +9,7 @@ from cutecamp_kernels._compiling import multiprocessors, once
 from cutecamp_kernels._operands import TMA_ALIGNMENT
 from cutecamp_kernels._quick import QuickEntry
 from cutecamp_kernels.fused_attention.config import AttentionConfig
-from cutecamp_kernels.fused_attention.kernel import attend, attend_optimistically
+from cutecamp_kernels.fused_attention.kernel import loop_of
 from cutecamp_kernels.fused_attention.merge import merge
 from cutecamp_kernels.fused_attention.roles import launch
 from cutecamp_kernels.fused_attention.visibility import Causal
@@ -22,6 +22,8 @@ _MOST_TILES = 512
 """Of a split problem, so that the partial outputs take at most 32 MiB."""
 _TILE_COST, _MERGE_COST = 1, 3
 """Of starting and ending a tile, and of the second launch, in the time of one block of keys."""
+_GAIN_OF_THREE = 1.15
+"""Three consumers get through about so many times the scores of two, on heads of 64."""
 
 
 def heads_of(dtype: torch.dtype) -> TensorType:
@@ -57,14 +59,16 @@ def forward(
         q, out = _heads_as_rows(q, heads), _heads_as_rows(out, heads)
         log_sums = None if log_sums is None else log_sums.view(batch, heads, queries)
     device, tile_m = q.get_device(), WGMMA_M if queries <= WGMMA_M else 2 * WGMMA_M
-    seen = min(keys, queries) if causal is True else keys
+    width, seen = tile_width(size), min(keys, queries) if causal is True else keys
     splits = _splits(batch * heads * -(-queries // tile_m), -(-seen // _TILE_N), device)
     parts = part_sums = None
     if splits > 1:
         parts = q.new_empty(batch, heads * splits, queries, size, dtype=torch.float32)
         part_sums = parts.new_empty(parts.shape[:3])
+    elif width == 64 and tile_m > WGMMA_M:
+        tile_m = _tile_for_narrow_heads(batch * heads, queries, seen, bool(causal), device)
     options = None if lengths is None else lengths.dtype, log_sums is not None, splits > 1
-    kernel = _compiled(device, q.dtype, tile_width(size), tile_m, causal, scale, *options)
+    kernel = _compiled(device, q.dtype, width, tile_m, causal, scale, *options)
     kernel(q, k, v, out, lengths, log_sums, parts, part_sums)
 
 
@@ -85,6 +89,21 @@ def _splits(tiles: int, blocks: int, device: int) -> int:
     return min(range(1, max(min(blocks, _MOST_TILES // tiles), 1) + 1), key=cost)
 
 
+@lru_cache(maxsize=4096)
+def _tile_for_narrow_heads(heads: int, queries: int, keys: int, causal: bool, device: int) -> int:
+    """Three consumers' rows, or two's if more would waste too much.
+
+    A taller tile wastes more past the last query, in the last wave and above the diagonal.
+    """
+
+    def cost(tile_m: int) -> int:
+        waves = -(-heads * -(-queries // tile_m) // multiprocessors(device))
+        return waves * tile_m * (keys + tile_m * causal)
+
+    two, three = 2 * WGMMA_M, 3 * WGMMA_M
+    return three if cost(three) < _GAIN_OF_THREE * cost(two) else two
+
+
 def program(
     dtype: torch.dtype,
     width: int,
@@ -94,35 +113,33 @@ def program(
     lengths: torch.dtype | None,
     log_sums: bool,
     split: bool,
+    early: bool = True,
 ) -> tuple[Any, list[TensorType | None]]:
     """The entry that `forward` calls, and its types."""
-    alone = tile_m == WGMMA_M  # Then memory sets the pace, so keep more loads in flight.
+    consumers = tile_m // WGMMA_M
+    alone = consumers == 1  # Then memory sets the pace, so keep more loads in flight.
     config = AttentionConfig(
         width,
         causal,
         tile_m,
-        stages=384 // width if alone else 2,
+        stages=(384 if alone else 256) // width,
         ping_pong=not alone,
+        # Only two consumers of narrow heads have the registers to overlap an optimistic softmax.
+        overlap=alone or (consumers, width) == (2, 64),
+        q_in_registers=consumers < 3,
         scale=scale,
         ragged=causal == "lower_right" or lengths is not None or split,
+        optimistic=not alone,
+        early=early,
+        one_store=not alone,
     )
-    return program_of(config, dtype, lengths, log_sums, split)
-
-
-def program_of(
-    config: AttentionConfig,
-    dtype: torch.dtype,
-    lengths: torch.dtype | None,
-    log_sums: bool,
-    split: bool,
-) -> tuple[Any, list[TensorType | None]]:
-    loop = attend_optimistically if config.optimistic else attend
+    loop = loop_of(config)
 
     def entry(*arguments: Any) -> None:
         mQ, mK, mV, mO, mLengths, mLogSums, mParts, mPartSums, stream = arguments
         if split:
             launch(loop, config, mQ, mK, mV, mParts, stream, mLengths, mPartSums)
-            merge(mParts, mPartSums, mO, mLogSums, stream, config.early)
+            merge(mParts, mPartSums, mO, mLogSums, stream, early)
         else:
             launch(loop, config, mQ, mK, mV, mO, stream, mLengths, mLogSums)
 

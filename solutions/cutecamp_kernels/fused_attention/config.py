@@ -35,13 +35,9 @@ class AttentionConfig:
     But the final block may reach back before key 0, and needs `Consumer.mask_front`.
     """
     optimistic: bool = False
-    """The loop is `attend_optimistically`."""
-    short_turns: bool = False
-    """In that loop a turn ends after the first product, so the next one starts without a gap."""
+    """The loop is `attend_optimistically`. Only that one can mask a causal tile of 192 queries."""
     early: bool = False
     """The kernel may start, and set up its barriers, while the one before it ends."""
-    prefetch: int = 0
-    """If not 0, L2 fetches a later tile's queries, and so many of its blocks, ahead of time."""
     one_store: bool = False
     """A 16-bit output leaves in one piece, and not 64 columns at a time."""
 
@@ -50,12 +46,9 @@ class AttentionConfig:
             raise ValueError(f"the head size must be 64 or 128, not {self.head_size}")
         if self.consumers not in (1, 2, 3) or (self.ping_pong and self.consumers == 1):
             raise ValueError("tile_m must be 128 or 192, or 64 without ping-pong")
-        if self.consumers == 3 and (self.head_size > 64 or self.tile_n > 128):
-            raise ValueError(
-                "with three consumers, the head size must be 64 and tile_n at most 128"
-            )
-        masks_two = self.optimistic and (self.tile_m, self.tile_n) == (192, 128)
-        if self.causal and self.tile_n % self.tile_m and not masks_two:
+        if self.consumers == 3 and (self.head_size, self.tile_n) != (64, 128):
+            raise ValueError("with three consumers, the head size must be 64 and tile_n 128")
+        if self.causal and self.tile_n % self.tile_m and not self.masks_second:
             raise ValueError("a causal tile must meet the diagonal in one block of keys")
         if self.causal == "lower_right" and not self.ragged:
             raise ValueError("for the lower-right mask the blocks must be ragged")
@@ -68,9 +61,9 @@ class AttentionConfig:
         return self.tile_m // WGMMA_M
 
     @property
-    def masked_blocks(self) -> int:
-        """Leading blocks that the mask reaches into."""
-        return -(-self.tile_m // self.tile_n) if self.causal else 1
+    def masks_second(self) -> bool:
+        """The diagonal of a tile of 192 queries crosses two blocks, and the loop masks both."""
+        return bool(self.causal) and self.optimistic and self.consumers == 3
 
     @property
     def registers(self) -> tuple[int, int]:

@@ -99,9 +99,9 @@ class Consumer:
 
     @cute.jit
     def mask_second(self, scores: cute.Tensor, blocks_done: Int32) -> None:
-        """For any later block: the diagonal of a tile that is taller than wide crosses two."""
+        """For any later block: if it is the second and the diagonal crosses it, mask it too."""
         config, (upper, lower) = self.config, self.visible
-        if cutlass.const_expr(config.masked_blocks == 2):  # noqa: SIM102 (one test is static)
+        if cutlass.const_expr(config.masks_second):  # noqa: SIM102 (one test is static)
             if blocks_done == 1:
                 softmax.mask(scores, (upper + config.tile_n, lower + config.tile_n))
 
@@ -142,7 +142,7 @@ def round_pairs(acc: cute.Tensor, operand: cute.Tensor) -> None:
 
 @dataclass(frozen=True)
 class Turns:
-    """A named barrier each lets the consumers issue WGMMAs in turn. Consumer 0 goes first."""
+    """The consumers issue WGMMAs in turn, each behind its own named barrier. Consumer 0 starts."""
 
     config: Constexpr[AttentionConfig]
     index: Int32

@@ -8,7 +8,7 @@ from cutlass.cute.nvgpu import warpgroup
 
 from cutecamp_kernels.fused_attention.config import AttentionConfig
 from cutecamp_kernels.fused_attention.consumer import Consumer, Turns
-from cutecamp_kernels.fused_attention.roles import launch
+from cutecamp_kernels.fused_attention.roles import Attend, launch
 from cutecamp_kernels.fused_attention.softmax import OnlineSoftmax
 from cutecamp_kernels.hopper.pipeline import TmaPipeline
 
@@ -83,7 +83,10 @@ def attend_optimistically(
     step: Uint32,
     blocks: Int32,
 ) -> cute.Tensor:
-    """As `attend`, but it looks for a block's maximum only if the weights come out too large."""
+    """As `attend`, but it looks for a block's maximum only if the weights come out too large.
+
+    That is rare after the first block, and the sums that show it are needed anyway.
+    """
     softmax = OnlineSoftmax.create(consumer.config)
     scores, weights, out = consumer.registers()
     attempt = cute.make_fragment_like(scores)
@@ -100,13 +103,12 @@ def attend_optimistically(
         k_ring.consumer_wait(step + 1)
         turns.wait()
         consumer.issue_scores(scores, step + 1)
-        if cutlass.const_expr(consumer.config.short_turns):
-            turns.arrive()
         v_ring.consumer_wait(step)
         consumer.issue_output(out, weights, step)
-        if cutlass.const_expr(not consumer.config.short_turns):
-            turns.arrive()
+        turns.arrive()
 
+        # The attempt leaves `scores` as they are. Made early, it takes registers of its own.
+        # Made after the wait, it goes into `weights` piece by piece.
         warpgroup.wait_group(1)
         k_ring.consumer_release(step + 1)
         consumer.mask_second(scores, block + 1)
@@ -118,6 +120,8 @@ def attend_optimistically(
         if cutlass.const_expr(not consumer.config.overlap):
             sums = softmax.attempt(scores, attempt)
         consumer.convert(attempt, weights)
+
+        # No WGMMA is in flight, so a warp may take this branch without the others.
         if not softmax.accept(sums):
             softmax.update(scores)
             softmax.rescale(out)
@@ -133,6 +137,10 @@ def attend_optimistically(
     return out
 
 
+def loop_of(config: AttentionConfig) -> Attend:
+    return attend_optimistically if config.optimistic else attend
+
+
 @cute.jit
 def attention(
     mQ: cute.Tensor,  # (batch, heads, queries, head size)
@@ -142,7 +150,7 @@ def attention(
     stream: CUstream,
     config: Constexpr[AttentionConfig] = PLAIN,
 ) -> None:
-    launch(attend, config, mQ, mK, mV, mO, stream)
+    launch(loop_of(config), config, mQ, mK, mV, mO, stream)
 
 
 @cute.jit

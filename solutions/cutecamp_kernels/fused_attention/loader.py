@@ -78,7 +78,11 @@ class Loader:
     @cute.jit
     def load(self, storage: Storage, tile: Tile, step: Uint32) -> None:
         """Issue one tile's loads, in the order of their use: K runs a block ahead of V."""
-        q, k, v = self._matrices(tile)
+        group = self.q.tensor.shape[2] // self.k.tensor.shape[2]  # Query heads for each key head.
+        shared = Int32(Uint32(tile.head) // Uint32(group))
+        q = one_head(self.q, tile.batch, tile.head, (0, 0))
+        k = one_head(self.k, tile.batch, shared, (tile.first_key, 0))
+        v = one_head(self.v, tile.batch, shared, (0, tile.first_key))
         last = tile.blocks - 1
         _load(k, storage.sK, storage.k_ring, step, (last, 0))
         _load(q, storage.sQ, storage.q_ring, tile.wave, (tile.m, 0))
@@ -87,25 +91,6 @@ class Loader:
             _load(v, storage.sV, storage.v_ring, step, (0, block))
             step += 1
         _load(v, storage.sV, storage.v_ring, step, (0, 0))
-
-    @cute.jit
-    def prefetch(self, storage: Storage, tile: Tile) -> None:
-        """Have L2 fetch what a tile begins with, before the rings have room for it."""
-        if tile.valid:
-            q, k, v = self._matrices(tile)
-            _prefetch(q, storage.sQ, (tile.m, 0))
-            for done in cutlass.range(cutlass.min(tile.blocks, self.config.prefetch), unroll=1):
-                _prefetch(k, storage.sK, (tile.blocks - 1 - done, 0))
-                _prefetch(v, storage.sV, (0, tile.blocks - 1 - done))
-
-    def _matrices(self, tile: Tile) -> tuple[TmaOperand, TmaOperand, TmaOperand]:
-        group = self.q.tensor.shape[2] // self.k.tensor.shape[2]  # Query heads for each key head.
-        shared = Int32(Uint32(tile.head) // Uint32(group))
-        return (
-            one_head(self.q, tile.batch, tile.head, (0, 0)),
-            one_head(self.k, tile.batch, shared, (tile.first_key, 0)),
-            one_head(self.v, tile.batch, shared, (0, tile.first_key)),
-        )
 
     def _ring(self, operand: TmaOperand, smem: SmemAllocator) -> TmaPipeline:
         stages = cute.size(operand.smem_layout, mode=[2])
@@ -137,10 +122,3 @@ def _load(
     full = ring.producer_acquire(step)
     stage = destination[None, Int32(ring.stage(step))]
     cute.copy(matrix.atom, source[None, place[1]], stage, tma_bar_ptr=full)
-
-
-def _prefetch(
-    matrix: TmaOperand, staged: cute.Tensor, place: tuple[Int32 | int, Int32 | int]
-) -> None:
-    _, source = matrix.partition(staged, place[0], sharer=0)
-    cute.prefetch(matrix.atom, source[None, place[1]])

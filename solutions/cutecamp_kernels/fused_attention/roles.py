@@ -70,7 +70,8 @@ def attention_kernel(
     smem = SmemAllocator()
     sO = epilogue.allocate(smem)
     storage = loader.allocate(smem)
-    if cutlass.const_expr(config.early):  # No thread has touched global memory yet.
+    if cutlass.const_expr(config.early):
+        # Nothing above touches a tensor. Even the first tile must wait, as it reads the lengths.
         cute.arch.griddepcontrol_wait()
         cute.arch.griddepcontrol_launch_dependents()
 
@@ -83,8 +84,6 @@ def attention_kernel(
                 loader.load(storage, tile, step)
                 step += Uint32(tile.blocks)
                 tile = scheduler.next_tile(tile, block)
-                if cutlass.const_expr(config.prefetch > 0):
-                    loader.prefetch(storage, scheduler.next_tile(tile, block))
     else:
         cute.arch.setmaxregister_increase(config.registers[1])
         index = warp // 4 - 1

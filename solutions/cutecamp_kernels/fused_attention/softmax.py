@@ -115,7 +115,11 @@ class OnlineSoftmax:
 
     @cute.jit
     def accept(self, sums: tuple[Float32, Float32]) -> Boolean:
-        """Count an attempt in, unless it is too large in some row of the warp. Then `update`."""
+        """Add an attempt to the totals, or refuse it for the whole warp, which must then `update`.
+
+        No weight is negative, so a small sum vouches for every one of them. Nor can a row's weights
+        be too small: the old maximum is one of its scores, and that one's weight was 1.
+        """
         no_offset = self.limit[0] == -math.inf  # No key has been seen yet, or the maximum is huge.
         failed = cute.arch.vote_any_sync((cute.arch.fmax(*sums) > _MOST) | no_offset)
         for row in cutlass.range_constexpr(ROWS):

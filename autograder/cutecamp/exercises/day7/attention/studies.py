@@ -1,4 +1,4 @@
-"""The steps from a plain fused attention kernel to the library's, beside PyTorch's back ends."""
+"""The steps from a plain fused attention kernel to the lab's, beside PyTorch's back ends."""
 
 from dataclasses import replace
 from functools import partial
@@ -24,7 +24,7 @@ STEPS: dict[str, dict[str, Any]] = {
     "overlap": _UNTUNED,
     "tuned": {},
 }
-"""How each step differs from the library's configuration."""
+"""How each step differs from the default configuration."""
 BACK_ENDS = {"PyTorch flash": SDPBackend.FLASH_ATTENTION, "cuDNN": SDPBackend.CUDNN_ATTENTION}
 
 
