@@ -138,7 +138,7 @@ def attend_optimistically(
 
 
 def loop_of(config: AttentionConfig) -> Attend:
-    return attend_optimistically if config.optimistic else attend
+    return attend_optimistically if config.optimistic else attend  # type: ignore[no-any-return]
 
 
 @cute.jit
