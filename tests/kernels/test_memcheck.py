@@ -59,25 +59,43 @@ def test_every_hopper_kernel_is_clean():
     assert not faults, "\n\n".join(faults)
 
 
-OPERATORS = """
+BEFORE = """
 import torch
-from cutecamp_kernels import cross_entropy, rms_norm, swiglu
+from cutecamp_kernels import attention, cross_entropy, linear, rms_norm, swiglu
 from cutecamp_kernels._rotary import rotary
 def leaf(*shape):
     return torch.randn(*shape, dtype=torch.bfloat16, device="cuda", requires_grad=True)
+"""
+OPERATORS = {
+    "rows": """
 for m, n in [(37, 100), (601, 4096), (3, 40000)]:
     target = torch.full((m,), n - 1, device="cuda")
     target[0], target[1] = -100, 2**20
     cross_entropy(rms_norm(leaf(m, n), leaf(n)), target).backward()
-swiglu(leaf(301, 72), leaf(136, 72), leaf(136, 72)).sum().backward()
 rotary(leaf(2, 7, 3, 80), *leaf(2, 1, 7, 80).detach()).sum().backward()
-torch.cuda.synchronize()
-print("ran")
-"""
+""",
+    "swiglu": "swiglu(leaf(301, 72), leaf(136, 72), leaf(136, 72)).sum().backward()",
+    "linear": """
+for m, n, k in [(1, 136, 8200), (13, 4104, 264), (21, 264, 8200), (315, 4104, 520)]:
+    linear(leaf(m, k).detach(), leaf(n, k).detach(), leaf(n).detach(), "relu")
+""",
+    "attention, heads of 64": """
+attention(leaf(2, 4, 1111, 64), *leaf(2, 2, 2, 333, 64)).sum().backward()
+""",
+    "attention, heads of 128": """
+attention(leaf(2, 4, 301, 128), *leaf(2, 2, 2, 301, 128), causal=True).sum().backward()
+""",
+    "decoding": """
+q, (k, v) = leaf(2, 8, 1, 128).detach(), leaf(2, 2, 2, 4101, 128).detach()
+attention(q, k, v, key_lengths=torch.tensor([4101, 77], device="cuda"))
+""",
+}
 
 
 @pytest.mark.gpu
 @pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
-def test_the_operators_are_clean():
-    log = sanitize([], ("-c", OPERATORS))
+@pytest.mark.parametrize("name", OPERATORS)
+def test_the_operators_are_clean(name):
+    code = f"{BEFORE}\n{OPERATORS[name]}\ntorch.cuda.synchronize()\nprint('ran')"
+    log = sanitize([], ("-c", code))
     assert "ERROR SUMMARY: 0 errors" in log and "ran\n" in log, log[:3000]
