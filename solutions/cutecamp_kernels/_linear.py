@@ -172,7 +172,7 @@ class _Product(torch.autograd.Function):
         )
 
 
-_apply_directly = super(torch.autograd.Function, _Product).apply  # type: ignore[misc]
+_apply_directly = super(torch.autograd.Function, _Product).apply
 """`_Product.apply`, less the Python in front of it, which serves only `torch.func`."""
 
 

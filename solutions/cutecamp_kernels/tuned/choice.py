@@ -52,7 +52,7 @@ def cycles(kernel: Kernel, m: int, n: int, k: int, sms: int, activated: bool = F
     busy = tiles(kernel, m, n) * slices / sms
     waves = ceil(busy)
     mainloops = (busy + IDLE * (waves - busy)) * mainloop
-    apart = CLUSTER * (c.cluster_size > 1)
+    apart: float = CLUSTER * (c.cluster_size > 1)
     match kernel.design:
         case "cooperative":
             work = mainloops + waves * epilogue
