@@ -54,7 +54,9 @@ def test_the_decoding_reference_compiles_to_the_librarys_kernels(tmp_path):
     choices = torch.half, 128, 64, False, 128**-0.5, torch.int32, False, True
     ours = kernels(decode, TYPES, tmp_path)
     assert len(ours) == 2
-    assert ours == kernels(*library_forward.program(*choices, early=False), tmp_path)
+    entry, types = library_forward.program(*choices, early=False)
+    types[-1] = library_forward.LOG_SUMS  # The lab keeps the splits' log-sum-exps in FP32.
+    assert ours == kernels(entry, types, tmp_path)
 
 
 def test_the_backward_reference_compiles_to_the_librarys_kernels(tmp_path):

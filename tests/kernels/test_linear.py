@@ -92,7 +92,7 @@ def test_more_than_2_to_the_31_elements():
 
 
 @gpu
-@pytest.mark.parametrize("shape", [(2560, 2560, 4096), (256, 1024, 32768)])
+@pytest.mark.parametrize("shape", [(2560, 2560, 16384), (256, 1024, 32768)])
 def test_two_streams_do_not_share_a_workspace(shape):
     m, n, k = shape
     assert choose(*shape, 132)[0].design in ("stream-k", "split-k")

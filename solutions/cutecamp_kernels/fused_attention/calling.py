@@ -3,7 +3,9 @@
 from functools import lru_cache
 from typing import Any
 
+import cutlass.cute as cute
 import torch
+from cutlass import Float64
 
 from cutecamp_kernels._compiling import multiprocessors, once
 from cutecamp_kernels._operands import TMA_ALIGNMENT
@@ -17,6 +19,8 @@ from cutecamp_kernels.hopper.config import WGMMA_M
 from cutecamp_kernels.launch import TensorType
 
 LOG_SUMS = TensorType(torch.float32, 3, 2, 4)
+PART_SUMS = TensorType(torch.int64, 3, 2, 8)
+"""They are FP64, which an entry takes as integers of the same width."""
 _TILE_N = AttentionConfig.tile_n
 _MOST_TILES = 512
 """Of a split problem, so that the partial outputs take at most 32 MiB."""
@@ -64,7 +68,7 @@ def forward(
     parts = part_sums = None
     if splits > 1:
         parts = q.new_empty(batch, heads * splits, queries, size, dtype=torch.float32)
-        part_sums = parts.new_empty(parts.shape[:3])
+        part_sums = parts.new_empty(parts.shape[:3], dtype=torch.int64)
     elif width == 64 and tile_m > WGMMA_M:
         tile_m = _tile_for_narrow_heads(batch * heads, queries, seen, bool(causal), device)
     options = None if lengths is None else lengths.dtype, log_sums is not None, splits > 1
@@ -131,6 +135,7 @@ def program(
         ragged=causal == "lower_right" or lengths is not None or split,
         optimistic=not alone,
         early=early,
+        cache_hints=early,
         one_store=not alone,
     )
     loop = loop_of(config)
@@ -138,13 +143,16 @@ def program(
     def entry(*arguments: Any) -> None:
         mQ, mK, mV, mO, mLengths, mLogSums, mParts, mPartSums, stream = arguments
         if split:
+            if mPartSums.element_type.width == 64:
+                start = cute.recast_ptr(mPartSums.iterator, dtype=Float64)
+                mPartSums = cute.make_tensor(start, mPartSums.layout)
             launch(loop, config, mQ, mK, mV, mParts, stream, mLengths, mPartSums)
             merge(mParts, mPartSums, mO, mLogSums, stream, early)
         else:
             launch(loop, config, mQ, mK, mV, mO, stream, mLengths, mLogSums)
 
     optional = [lengths_of(lengths), LOG_SUMS if log_sums else None]
-    workspace = [heads_of(torch.float32), LOG_SUMS] if split else [None, None]
+    workspace = [heads_of(torch.float32), PART_SUMS] if split else [None, None]
     return entry, [*[heads_of(dtype)] * 4, *optional, *workspace]
 
 

@@ -38,6 +38,8 @@ class AttentionConfig:
     """The loop is `attend_optimistically`. Only that one can mask a causal tile of 192 queries."""
     early: bool = False
     """The kernel may start, and set up its barriers, while the one before it ends."""
+    cache_hints: bool = False
+    """L2 is told to give up first what is read only once."""
     one_store: bool = False
     """A 16-bit output leaves in one piece, and not 64 columns at a time."""
 

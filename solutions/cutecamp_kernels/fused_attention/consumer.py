@@ -6,7 +6,7 @@ from typing import cast
 import cutlass
 import cutlass.cute as cute
 import cutlass.utils.hopper_helpers as sm90
-from cutlass import Constexpr, Float32, Int32, Uint32
+from cutlass import Constexpr, Float32, Float64, Int32, Uint32
 from cutlass.cute.nvgpu import OperandMajorMode, warp, warpgroup
 
 from cutecamp_kernels.fused_attention import softmax
@@ -120,7 +120,9 @@ class Consumer:
     def keep(self, state: softmax.OnlineSoftmax) -> None:
         """Store each row's log-sum-exp, for the backward pass or for merging splits."""
         if cutlass.const_expr(self.mLogSums is not None):
-            values, mLogSums = state.log_sums(), cast(cute.Tensor, self.mLogSums)
+            mLogSums = cast(cute.Tensor, self.mLogSums)
+            wide = mLogSums.element_type is Float64
+            values = state.wide_log_sums() if cutlass.const_expr(wide) else state.log_sums()
             for i in cutlass.range_constexpr(softmax.ROWS):
                 row = self.row + 8 * i
                 if (cute.arch.lane_idx() % 4 == 0) & (row < mLogSums.shape[0]):

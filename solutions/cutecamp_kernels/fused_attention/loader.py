@@ -1,11 +1,12 @@
 """The producer's side: TMA brings Q, K and V into shared memory, each through a ring of its own."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import cutlass
 import cutlass.cute as cute
 import cutlass.utils.hopper_helpers as sm90
-from cutlass import Constexpr, Int32, Uint32
+from cutlass import Constexpr, Int32, Int64, Uint32
 from cutlass.cute.nvgpu import cpasync
 from cutlass.memory import SmemAllocator
 from cutlass.tensor_utils import LayoutEnum
@@ -15,6 +16,9 @@ from cutecamp_kernels.fused_attention.scheduler import Tile
 from cutecamp_kernels.hopper.config import RingConfig
 from cutecamp_kernels.hopper.mainloop import TmaOperand
 from cutecamp_kernels.hopper.pipeline import TmaPipeline
+
+_EVICT_FIRST = 0x12F0000000000000
+"""The cache policy that CUTLASS calls `TMA::CacheHintSm90::EVICT_FIRST`."""
 
 
 @dataclass(frozen=True)
@@ -84,13 +88,16 @@ class Loader:
         k = one_head(self.k, tile.batch, shared, (tile.first_key, 0))
         v = one_head(self.v, tile.batch, shared, (0, tile.first_key))
         last = tile.blocks - 1
-        _load(k, storage.sK, storage.k_ring, step, (last, 0))
-        _load(q, storage.sQ, storage.q_ring, tile.wave, (tile.m, 0))
+        # Many tiles read the same keys, unless the queries are so few that there is one consumer.
+        hints, alone = self.config.cache_hints, self.config.consumers == 1
+        load, load_once = partial(_load, once=hints and alone), partial(_load, once=hints)
+        load(k, storage.sK, storage.k_ring, step, (last, 0))
+        load_once(q, storage.sQ, storage.q_ring, tile.wave, (tile.m, 0))
         for block in cutlass.range(last, 0, -1, unroll=1):
-            _load(k, storage.sK, storage.k_ring, step + 1, (block - 1, 0))
-            _load(v, storage.sV, storage.v_ring, step, (0, block))
+            load(k, storage.sK, storage.k_ring, step + 1, (block - 1, 0))
+            load(v, storage.sV, storage.v_ring, step, (0, block))
             step += 1
-        _load(v, storage.sV, storage.v_ring, step, (0, 0))
+        load(v, storage.sV, storage.v_ring, step, (0, 0))
 
     def _ring(self, operand: TmaOperand, smem: SmemAllocator) -> TmaPipeline:
         stages = cute.size(operand.smem_layout, mode=[2])
@@ -116,9 +123,11 @@ def _load(
     ring: TmaPipeline,
     step: Uint32,
     place: tuple[Int32 | int, Int32 | int],
+    once: bool,
 ) -> None:
     """Fill the ring's next stage with the box at `place`."""
     destination, source = matrix.partition(staged, place[0], sharer=0)
     full = ring.producer_acquire(step)
     stage = destination[None, Int32(ring.stage(step))]
-    cute.copy(matrix.atom, source[None, place[1]], stage, tma_bar_ptr=full)
+    policy = Int64(_EVICT_FIRST) if once else None
+    cute.copy(matrix.atom, source[None, place[1]], stage, tma_bar_ptr=full, cache_policy=policy)

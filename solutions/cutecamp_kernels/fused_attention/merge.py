@@ -5,7 +5,7 @@ from typing import cast
 import cutlass
 import cutlass.cute as cute
 from cuda.bindings.driver import CUstream
-from cutlass import Constexpr, Float32
+from cutlass import Constexpr, Float32, Float64
 
 _THREADS = 128
 """One for each column."""
@@ -14,7 +14,7 @@ _THREADS = 128
 @cute.jit
 def merge(
     mParts: cute.Tensor,  # (batch, heads × splits, queries, head size)
-    mPartSums: cute.Tensor,  # (batch, heads × splits, queries): each split's log-sum-exp
+    mPartSums: cute.Tensor,  # (batch, heads × splits, queries): log-sum-exps, FP32 or FP64
     mO: cute.Tensor,  # (batch, heads, queries, head size)
     mLogSums: cute.Tensor | None,  # (batch, heads, queries)
     stream: CUstream,
@@ -41,17 +41,21 @@ def _merge_kernel(
         cute.arch.griddepcontrol_launch_dependents()
         cute.arch.griddepcontrol_wait()
     if column < mO.shape[3]:
-        largest, total, out = Float32(-3e38), Float32(0.0), Float32(0.0)
+        largest, total, out = mPartSums.element_type(-3e38), Float32(0.0), Float32(0.0)
         for split in cutlass.range(splits, unroll=8):
             part = head * splits + split
             log_sum = mPartSums[batch, part, query]
-            new = cute.arch.fmax(largest, log_sum)
-            shrink = cute.math.exp(largest - new, fastmath=True)
-            weight = cute.math.exp(log_sum - new, fastmath=True)
+            new = _larger(largest, log_sum)
+            shrink = cute.math.exp(Float32(largest - new), fastmath=True)
+            weight = cute.math.exp(Float32(log_sum - new), fastmath=True)
             out = out * shrink + mParts[batch, part, query, column] * weight
             largest, total = new, total * shrink + weight
         # The total is at least 1, unless the query saw no key.
         mO[batch, head, query, column] = (out / cute.arch.fmax(total, 1.0)).to(mO.element_type)
         if cutlass.const_expr(mLogSums is not None):  # Every thread has the same value.
-            log_sum = largest + cute.math.log(total, fastmath=True)
-            cast(cute.Tensor, mLogSums)[batch, head, query] = log_sum
+            whole = Float32(largest) + cute.math.log(total, fastmath=True)
+            cast(cute.Tensor, mLogSums)[batch, head, query] = whole
+
+
+def _larger(a: Float32 | Float64, b: Float32 | Float64) -> Float32 | Float64:
+    return Float64(cute.math.max(a, b)) if isinstance(a, Float64) else cute.arch.fmax(a, b)

@@ -55,6 +55,8 @@ class TileScheduler:
     group_heads: Divisor
     last_heads: Divisor
     """Of the last group, which may have fewer."""
+    zigzag: Int32
+    """1 if every other wave is dealt right to left, and otherwise 0."""
 
     @classmethod
     def create(
@@ -73,6 +75,9 @@ class TileScheduler:
         # A group has heads for about two waves. With one wave, the sorting and the dealing would
         # turn together, and the same blocks would draw the long tiles every time.
         size = _larger((2 * resident + tiles_m // 2) // _larger(tiles_m, 1), 1)
+        # But if whole heads fill a wave, the sorting alone evens the work out, and L2 holds less.
+        zigzag = _smaller(resident % _larger(tiles_m, 1), 1)
+        size = _larger(zigzag * size, _larger(resident // _larger(tiles_m, 1), 1))
         return cls(
             config,
             visibility,
@@ -83,6 +88,7 @@ class TileScheduler:
             resident,
             _divisor(size),
             _divisor((batch * parts - 1) % size + 1),
+            zigzag,
         )
 
     def grid(self) -> tuple[Int32, int, int]:
@@ -97,7 +103,7 @@ class TileScheduler:
     def _tile_at(self, wave: Int32, block: Int32) -> Tile:
         config = self.config
         count = self.all_heads * self.tiles_m.divisor
-        position = wave * self.resident + _mirror(block, self.resident, wave)
+        position = wave * self.resident + _mirror(block, self.resident, wave * self.zigzag)
         # Past the end, locate the last tile instead, so that no group has zero heads to divide by.
         index = _smaller(position, count - 1)
         if config.causal:

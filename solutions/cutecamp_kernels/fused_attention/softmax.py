@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import cutlass
 import cutlass.cute as cute
-from cutlass import Boolean, Constexpr, Float32, Int32
+from cutlass import Boolean, Constexpr, Float32, Float64, Int32
 
 from cutecamp_kernels.fused_attention.config import AttentionConfig
 
@@ -144,6 +144,18 @@ class OnlineSoftmax:
             (self.maximum[row] * self.scale + cute.math.log2(total, fastmath=True)) * math.log(2)
             for row, total in enumerate(totals)
         ]
+
+    @cute.jit
+    def wide_log_sums(self) -> list[Float64]:
+        """`log_sums` in FP64. Beside a huge maximum, FP32 loses the total that a merge needs."""
+        values = []
+        for row in cutlass.range_constexpr(ROWS):
+            subtracted = Float64(self.offset[row])
+            if self.limit[row] == -math.inf:
+                subtracted = Float64(self.maximum[row]) * Float64(self.scale)
+            rest = cute.math.log2(_across_row(_add, self.total[row]), fastmath=True)
+            values.append((subtracted + Float64(rest)) * Float64(math.log(2)))
+        return values
 
     def _in_any_row(self, upper: Boolean, lower: Boolean) -> Boolean:
         """Whether to do work that only some rows need. The whole warp takes one branch."""

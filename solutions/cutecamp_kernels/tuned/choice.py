@@ -23,8 +23,9 @@ STORED, STORED_ACTIVATED = 8.6, 4
 """Values that an epilogue finishes in a cycle, without an activation and with one."""
 CLUSTER = 350
 """Cycles that a cluster takes to gather and to part."""
-FIX_UP = 5.7
-"""K blocks that Stream-K's fix-up is worth."""
+FIX_UP, OUT_OF_STEP = 5.7, 0.13
+"""K blocks that Stream-K's fix-up is worth, and mainloops that it loses beside that: its blocks
+stand at different K, so they find less of each other's loads in L2."""
 SECOND_LAUNCH, SUMMED = 1220, 200
 """Split-K's cycles for its second kernel, and the partial sums that it gets through in one more."""
 
@@ -60,7 +61,8 @@ def cycles(kernel: Kernel, m: int, n: int, k: int, sms: int, activated: bool = F
             work = max(mainloops, (waves - 1) * epilogue) + epilogue
         case "stream-k":
             # The fewer the tiles, the more peers each has, and one block adds up all their sums.
-            work = busy * mainloop + FIX_UP * max(1 / busy, 1) * k_block + waves * epilogue
+            fix_up = FIX_UP * max(1 / busy, 1) * k_block
+            work = (busy + OUT_OF_STEP) * mainloop + fix_up + waves * epilogue
         case "split-k":
             work, apart = mainloops, apart + SECOND_LAUNCH + slices * m * n / SUMMED
     return hypot(work, (m * k + n * k + m * n) * 2 / STREAMED) + apart

@@ -17,7 +17,7 @@ from cutecamp_kernels import attention, linear
 _SHAPES_BY_WORKSPACE = {
     "linear": (256, 256, 256),
     "linear by split-K": (256, 1024, 32768),
-    "linear by Stream-K": (2560, 2560, 4096),
+    "linear by Stream-K": (2560, 2560, 16384),
 }
 _CALLS = 100
 """Few enough that the driver's queue of launches does not fill."""
