@@ -141,18 +141,11 @@ def test_bench_sets_only_the_marks_that_the_record_lacks(monkeypatch, is_recorde
 
 
 @pytest.mark.parametrize("card", ["H100", "H200"])
-def test_a_speed_check_has_a_mark_below_the_reference_or_the_docs_say_that_it_has_none(card):
-    page = (content.ROOT / "docs/figures.md").read_text(encoding="utf-8")
-    unrecorded = page.partition("<!-- unrecorded -->")[2].partition("<!--")[0]
+def test_a_speed_check_has_a_mark_below_the_reference(card):
     for item in catalog.exercises().values():
         if isinstance(check := item.checks[-1], SpeedCheck):
-            mark = check.mark(item.id, card)
-            if f"`{item.id}`" in unrecorded:
-                assert mark is None
-                assert item.day == 8 or item.id.startswith(("solo-", "hunt-"))
-            else:
-                figures = calibration.reference_figures(item.id, card)
-                assert figures.get("previous_ratio", 0) < mark < figures["ratio"]
+            figures = calibration.reference_figures(item.id, card)
+            assert figures.get("previous_ratio", 0) < check.mark(item.id, card) < figures["ratio"]
 
 
 @pytest.mark.parametrize(("slower", "outcome"), [(1.2, Failure), (4, NotMeasured)])

@@ -6,9 +6,7 @@ import textwrap
 from typing import Any
 
 from cutecamp.checks.speed import SpeedCheck
-from cutecamp.commands import bench
 from cutecamp.core import catalog
-from cutecamp.gpu import measuring
 from cutecamp_tools import record
 from cutecamp_tools.figures import payoff
 
@@ -25,7 +23,6 @@ def refreshed(page: str) -> str:
     parts = {
         "headlines": _headlines(),
         "exercises": _exercises(),
-        "unrecorded": _unrecorded(),
         "payoff": _payoff(),
         "linear": _linear(),
         "library": _library(),
@@ -71,20 +68,6 @@ def _exercises() -> str:
     return _table(["Exercise", "Baseline", "Goal", *cards], rows)
 
 
-def _unrecorded() -> str:
-    kept = record.cards()[record.MAIN_CARD]["exercises"]
-    names = [
-        f"`{exercise.id}`"
-        for exercise in catalog.exercises().values()
-        if exercise.id not in kept and bench.runs_on_a_gpu(exercise)
-    ]
-    said = (
-        "These references are compiled and checked on a CPU, but have no record from a GPU, and so "
-        f"no pass mark for speed until `cutecamp bench` sets one: {', '.join(names)}."
-    )
-    return textwrap.fill(said, width=116, break_on_hyphens=False) if names else ""
-
-
 def _ratio(ratio: float, status: str) -> str:
     return f"{ratio:.2f}" + ("" if status == "passed" else " (missed)")
 
@@ -106,17 +89,22 @@ def _linear() -> str:
 def _library() -> str:
     data, rows = _data("library"), []
     for study, shapes in _SUITES.items():
-        if measuring.is_recorded(study):
-            suite = _data(study)
-            worst = min(suite, key=lambda row: _mean([row]))
-            rows += [
-                [
-                    f"`linear` on {len(suite)} {shapes}, geometric mean",
-                    f"{_mean(suite):.2f}× cuBLAS",
-                ],
-                [f"the worst of them, {_shape(worst)}", f"{_mean([worst]):.2f}× cuBLAS"],
-            ]
-    races = [*data["races"], *(_data("attention") if measuring.is_recorded("attention") else ())]
+        suite = _data(study)
+        worst = min(suite, key=lambda row: _mean([row]))
+        rows += [
+            [f"`linear` on {len(suite)} {shapes}, geometric mean", f"{_mean(suite):.2f}× cuBLAS"],
+            [f"the worst of them, {_shape(worst)}", f"{_mean([worst]):.2f}× cuBLAS"],
+        ]
+    step = _data("layer-step")
+    layers = [
+        {
+            "work": f"training step of a Llama-3-8B layer{how}",
+            "baseline": theirs,
+            "ratio": step[theirs] / step[f"the library{how}"],
+        }
+        for how, theirs in (("", "eager PyTorch"), (", compiled", "torch.compile"))
+    ]
+    races = [*data["races"], *_data("attention"), *layers]
     rows += [
         *([race["work"], f"{race['ratio']:.2f}× {race['baseline']}"] for race in races),
         *([f"host time of {name}", f"{us:.1f} µs"] for name, us in data["host_us"].items()),
