@@ -1,8 +1,9 @@
-"""Judging several runs of one kernel."""
+"""Judging several runs of one kernel, and the threads that a reference gets."""
 
 import numpy as np
 import pytest
 
+from cutecamp.checks import blas
 from cutecamp.checks.compare import Expected, judge
 from cutecamp.checks.operands import Call, Case, Operand
 from cutecamp.errors import Failure
@@ -33,3 +34,17 @@ def test_runs_that_go_wrong_differently_are_a_race(runs, is_race):
     with pytest.raises(Failure, match=r"out\[1\] is 1") as failure:
         judge_runs(*runs)
     assert ("race" in str(failure.value)) == is_race
+
+
+def test_the_threads_come_back_when_the_last_user_leaves():
+    before = blas.threads()
+    first, second = blas.one_thread(), blas.one_thread()
+    first.__enter__()
+    with second:
+        first.__exit__(None, None, None)
+        assert blas.threads() == 1
+    assert blas.threads() == before
+
+
+def test_numpys_openblas_is_found():
+    assert blas._call("get") is not None

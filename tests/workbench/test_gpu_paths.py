@@ -174,8 +174,10 @@ def test_a_profile_is_summed_up_and_kept_beside_earlier_ones(tmp_path, install):
     install("ncu", NCU.format(recorded=[RECORDED["tuned"], RECORDED["mystery-c"]]))
     (tmp_path / "mine.ncu-rep").write_text("earlier")
     report = bench(tmp_path, TIMED, TUNED).profile(case=2)
-    says(report, "passed", "case 2", "BLOCK=32", "189.9 µs", "Uncoalesced", "mine-2.ncu-rep")
-    assert report.launches[0].metrics["dram__bytes_read.sum"] == 186638592
+    given = RECORDED["tuned"]["metrics"]
+    took = f"{given['gpu__time_duration.sum'] / 1000:.1f} µs"
+    says(report, "passed", "case 2", "BLOCK=32", took, "Uncoalesced", "mine-2.ncu-rep")
+    assert report.launches[0].metrics["dram__bytes_read.sum"] == given["dram__bytes_read.sum"]
     assert Path(report.file).read_bytes() == bytes(range(256)) * 999
     assert (tmp_path / "mine.ncu-rep").read_text() == "earlier"
 
