@@ -4,6 +4,7 @@ Left alone, a GPU brings a tile's peers in much the same order on every launch.
 """
 
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from functools import cache
 from typing import Any
 from unittest import mock
@@ -15,6 +16,7 @@ import torch
 from cutecamp.worker import job
 from cutecamp.worker.tasks.tensors import Arguments
 from cutecamp_kernels.hopper.gemm import gemm
+from cutecamp_kernels.hopper.stream_k_scheduler import StreamKScheduler
 from cutecamp_kernels.hopper.workspace import WORKSPACE_TYPES
 from cutecamp_kernels.launch import CompiledEntry, TensorType
 
@@ -49,14 +51,21 @@ def repeat_cute(entry: str, sent: list[Any], times: int) -> list[Any]:
 
 
 def compile_entry(entry: Any, backwards: bool, options: str = "") -> CompiledEntry:
-    real = cute.arch.block_idx
-
-    def mirrored() -> tuple[Any, Any, Any]:
-        x, y, z = real()
-        return x, y, cute.arch.grid_dim()[2] - 1 - z
-
-    with mock.patch.object(cute.arch, "block_idx", mirrored if backwards else real):
+    with ExitStack() as patches:
+        for name in ("first_work", "next_work", "peers") if backwards else ():
+            method = _mirrored(getattr(StreamKScheduler, name))
+            patches.enter_context(mock.patch.object(StreamKScheduler, name, method))
         return CompiledEntry(entry, [*_MATRICES, *WORKSPACE_TYPES], options)
+
+
+def _mirrored(method: Callable[..., Any]) -> Callable[..., Any]:
+    """A scheduler's method, whose last argument is the block, with the workers in reverse."""
+
+    def call(*arguments: Any, **named: Any) -> Any:
+        *rest, (x, y, z) = (*arguments, named.pop("block")) if "block" in named else arguments
+        return method(*rest, **named, block=(x, y, cute.arch.grid_dim()[2] - 1 - z))
+
+    return call
 
 
 def whole_tiles(a: torch.Tensor, b: torch.Tensor, d: torch.Tensor, *_: torch.Tensor) -> None:
