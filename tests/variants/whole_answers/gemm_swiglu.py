@@ -4,27 +4,30 @@ import cutlass
 import cutlass.cute as cute
 import cutlass.utils.hopper_helpers as sm90
 from cuda.bindings.driver import CUstream
-from cutlass import Float32, Int32
+from cutlass import Int32
 from cutlass.memory import SmemAllocator
 from cutlass.tensor_utils import LayoutEnum
 
 from cutecamp_kernels.evt import silu
 from cutecamp_kernels.hopper import kernel
-from cutecamp_kernels.hopper.config import GemmConfig
 from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
 from cutecamp_kernels.hopper.mainloop import Mainloop, MainloopStorage, TmaOperand
+from cutecamp_kernels.hopper.ping_pong import PingPong
 from cutecamp_kernels.hopper.scheduler import PersistentScheduler, Work
+from cutecamp_kernels.hopper.whole_tile import PingPongConfig, WholeTileEpilogue, WholeTileMainloop
 from cutecamp_kernels.occupancy import resident_blocks
 
-WIDE = GemmConfig()
-"""What WGMMA sees: tiles of 128 × 256 × 64, in clusters of two blocks, one above the other."""
-HALF = replace(WIDE, tile_n=128)
+WIDE = PingPongConfig(store_n=32, store_stages=3, lean_producer=True)
+"""What WGMMA sees: tiles of 128 × 192 × 64, in clusters of two blocks, one above the other."""
+HALF = replace(WIDE, tile_n=96)
 """What D sees."""
+SLAB = replace(HALF, tile_m=64)
+"""What one call of `store` sees: a ping-pong consumer stores its tile 64 rows at a time."""
 
 
 @dataclass(frozen=True)
-class GatedMainloop(Mainloop):
-    """It inherits `allocate` and `mma`. Its `b` gives `sB` its layout, and loads nothing."""
+class GatedMainloop(WholeTileMainloop):
+    """It inherits all but `load`. Its `b` gives `sB` its layout, and loads nothing."""
 
     gate: TmaOperand
     up: TmaOperand
@@ -38,13 +41,13 @@ class GatedMainloop(Mainloop):
 
     @cute.jit
     def load(self, storage: MainloopStorage, work: Work, step: Int32) -> Int32:
-        """Issue the loads of one tile. `storage.sB` is (256, 64, stage)."""
+        """Issue the loads of one tile. `storage.sB` is (192, 64, stage)."""
         rank = cute.arch.block_in_cluster_idx()[0]
         both = cute.make_layout_image_mask(cute.make_layout(WIDE.cluster), (rank, 0, 0), mode=0)
         tAsA, tAgA = self.a.partition(storage.sA, work.m, Int32(0))
         # Partition the halves of `sB`, and fill a stage for each K block. About 12 lines.
-        sGate = cute.local_tile(storage.sB, (128, 64), (0, 0, None))
-        sUp = cute.local_tile(storage.sB, (128, 64), (1, 0, None))
+        sGate = cute.local_tile(storage.sB, (HALF.tile_n, HALF.tile_k), (0, 0, None))
+        sUp = cute.local_tile(storage.sB, (HALF.tile_n, HALF.tile_k), (1, 0, None))
         tGsG, tGgG = self.gate.partition(sGate, work.n, rank)
         tUsU, tUgU = self.up.partition(sUp, work.n, rank)
         for k in cutlass.range(work.k_begin, work.k_end, unroll=1):
@@ -70,11 +73,10 @@ class GatedEpilogue:
 
     def store(self, sD: cute.Tensor, acc: cute.Tensor, work: Work, consumer: Int32) -> None:
         # About 4 lines.
-        half = cute.size(acc) // 2
-        view = cute.make_tensor(acc.iterator, cute.make_layout((half, 2)))
-        values = cute.make_rmem_tensor(half, Float32)
-        values.store(silu(view[None, 0].load()) * view[None, 1].load())
-        self.plain.store(sD, values, work, consumer)
+        halves = cute.logical_divide(acc, cute.make_layout(cute.size(acc) // 2))
+        gates, ups = halves[None, 0], halves[None, 1]
+        gates.store(silu(gates.load()) * ups.load())
+        self.plain.store(sD, gates, work, consumer)
 
     def store_tail(self) -> None:
         self.plain.store_tail()
@@ -87,6 +89,6 @@ def swiglu(
     mainloop = GatedMainloop.of(mX, mGate, mUp)
     blocks = resident_blocks(WIDE.cluster_size)
     # Make the epilogue and the scheduler, each from the right configuration. Three lines.
-    epilogue = GatedEpilogue(TmaStoreEpilogue.create(HALF, mD, mainloop.tiled_mma))
+    epilogue = GatedEpilogue(TmaStoreEpilogue.create(SLAB, mD, mainloop.tiled_mma))
     scheduler = PersistentScheduler.create(HALF, (*mD.shape, mX.shape[1]), blocks)
-    kernel.launch(scheduler, mainloop, epilogue, stream)
+    kernel.launch(scheduler, mainloop, WholeTileEpilogue(WIDE, epilogue), stream, PingPong())
