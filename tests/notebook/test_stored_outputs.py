@@ -5,6 +5,8 @@ import io
 import json
 import re
 import shutil
+from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import nbformat
@@ -16,9 +18,12 @@ from PIL import Image, ImageChops, ImageOps
 from cutecamp.commands import build, lab
 from cutecamp.core import content
 from cutecamp.errors import InputError
-from cutecamp.lessons import on_gpu, storing
+from cutecamp.gpu.machine import Gpu, Machine
+from cutecamp.lessons import on_gpu, stills, storing
 from cutecamp.storage import outputs
 from cutecamp.storage.workspace import Workspace, notebooks_in
+from cutecamp.workbench import verbs
+from cutecamp.workbench.reports import Report
 
 ROOT = content.ROOT
 NAME = "course/day0/0.1-small.ipynb"
@@ -105,6 +110,98 @@ def test_what_a_gpu_showed_lasts_until_its_code_changes(lesson, monkeypatch):
     on_gpu.renew(lesson)
     assert printed(outputs.filled(lesson))[1] == ""
     assert on_gpu.missing(lesson)
+
+
+BENCHES = (
+    "%%helpers\nN = 1",
+    "%%workbench a\nimport triton\nWARPS = 4",
+    "%%workbench b --like a\nM = 2",
+    "%%workbench c\nimport cutlass",
+)
+
+
+@pytest.fixture
+def reports(monkeypatch):
+    """An imagined H100, on which each verb gives the report that is put here."""
+    found = {}
+
+    def run(progress, verb, project, **_):
+        Path("left-behind").touch()
+        labels = ", ".join(source["label"] for source in project["sources"])
+        return replace(found[verb], message=f"{labels} {project['settings']}")
+
+    machine = Machine(Gpu("NVIDIA H100", (9, 0), ""), (13, 0), (13, 0))
+    monkeypatch.setattr(on_gpu, "this_machine", lambda: machine)
+    monkeypatch.setattr(on_gpu.forks, "warm", lambda runtime: None)
+    monkeypatch.setattr(verbs, "run", run)
+    return found
+
+
+def png(colour):
+    Image.new("RGB", (2, 2), colour).save(file := io.BytesIO(), "png")
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("call", "needs_one"),
+    [
+        ("b.verify()", False),
+        ("c.inspect()", False),
+        ("other.race()", False),
+        ("c.verify()", True),
+        ("b.using(M=3).verify(sanitize='memcheck')", True),
+        ("b.race(sweep={'M': (1, 2)})", True),
+        ("b.profile()", True),
+    ],
+)
+def test_which_verbs_need_a_gpu(lesson, call, needs_one):
+    write(lesson, *BENCHES, call)
+    assert bool(on_gpu.cells(lesson)) == needs_one
+
+
+def test_a_verbs_output_lasts_until_its_workbench_changes(lesson, reports, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    sources = [*BENCHES, "b.using(WARPS=1).race()"]
+    write(lesson, *sources)
+    store(lesson, *"1234", "not measured")
+    assert not build.store_outputs([lesson], check_only=True, again=False)
+    reports["race"] = Report("race", "passed", "", pictures=[png("red")])
+    assert build.store_outputs([lesson], check_only=False, again=False)
+    assert build.store_outputs([lesson], check_only=True, again=False)
+    assert not Path("left-behind").exists()
+    notebook = outputs.filled(lesson)
+    label, _, ran = printed(notebook)[-1].splitlines()
+    assert label.startswith("Recorded on an NVIDIA H100, ")
+    assert ran == "  helpers 1, cell a, cell b {'WARPS': '1'}"
+    assert (
+        base64.b64decode(notebook["cells"][-1]["outputs"][-1]["data"][outputs.PNG])[1:4] == b"PNG"
+    )
+    for n, matters in enumerate([True, True, True, False]):
+        write(lesson, *sources[:n], f"{sources[n]}\nK = 0", *sources[n + 1 :])
+        assert bool(on_gpu.missing(lesson)) == matters
+
+
+def test_only_what_was_measured_is_stored_and_no_earlier_picture_is_needed(lesson, reports):
+    write(lesson, *BENCHES, "b.profile()", "b.race()", "c.verify()")
+    drawn = {"c0": {"code": "", "outputs": [stills.picture(png("blue"))]}}
+    outputs.write(lesson, outputs.Stored(drawn))
+    before = outputs.read(lesson).cells
+    shutil.rmtree(outputs.path_of(lesson).with_suffix(""))
+    reports["profile"] = Report("profile", "not_measured", "")
+    reports["race"] = Report("race", "failed", "")
+    reports["verify"] = Report("verify", "failed", "")
+    with pytest.raises(InputError, match=r"(?s)profile: not measured.*race: failed"):
+        on_gpu.renew(lesson)
+    assert [cell.id for cell in on_gpu.missing(lesson)] == ["c4", "c5"]
+    assert outputs.read(lesson).cells == before
+
+
+def test_every_cell_that_wants_a_gpu_is_known_to():
+    for lesson in notebooks_in(ROOT / "course"):
+        known = {cell.id for cell in on_gpu.cells(lesson)}
+        for name, entry in outputs.read(lesson).cells.items():
+            if re.search("Not run|: not measured|needs a GPU", json.dumps(entry)):
+                assert name in known, f"{lesson.name}, cell {name}"
 
 
 @pytest.mark.parametrize("was_trusted", [True, False])

@@ -73,11 +73,12 @@ def store_outputs(lessons: list[Path], check_only: bool, again: bool) -> bool:
             )
         if not check_only:
             (storing if lesson in stale else on_gpu).renew(lesson)
-    if waiting := sum(len(on_gpu.missing(lesson)) for lesson in lessons):
-        print(f"Cells whose outputs only a build on a Hopper card can store: {waiting}.")
+    waiting = [(lesson, cell) for lesson in lessons for cell in on_gpu.missing(lesson)]
+    for lesson, cell in waiting:
+        print(f"Needs a build on a Hopper card: {lesson.name}, cell {cell.id}")
     for path in (strays := storing.strays()):
         print(f"Has no lesson; move or delete it: {path.relative_to(content.ROOT)}")
-    return not (strays or (check_only and stale))
+    return not (strays or (check_only and (stale or waiting)))
 
 
 def generate(root: Path, prefix: str = "") -> dict[Path, bytes]:

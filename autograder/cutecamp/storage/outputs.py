@@ -45,25 +45,30 @@ def path_of(lesson: Path) -> Path:
 
 
 def read(lesson: Path) -> Stored:
-    path = path_of(lesson)
-    stored = Stored(**files.read_json(path, FORMAT_VERSION, "lesson"))
-    _convert_pictures(
-        stored, lambda name: base64.b64encode((path.with_suffix("") / name).read_bytes()).decode()
-    )
-    return stored
+    """Each picture is only its file's name."""
+    return Stored(**files.read_json(path_of(lesson), FORMAT_VERSION, "lesson"))
+
+
+def with_pictures(lesson: Path, shown: list[Output]) -> list[Output]:
+    folder = path_of(lesson).with_suffix("")
+    return _converted(shown, lambda name: base64.b64encode((folder / name).read_bytes()).decode())
 
 
 def write(lesson: Path, stored: Stored) -> None:
+    """A picture is a name that `read` gave, or a new one in base64."""
     path, copy = path_of(lesson), Stored(**asdict(stored))
     unused = set(path.with_suffix("").glob("*.png"))
 
     def saved(picture: str) -> str:
-        file = path.with_suffix("") / f"{digest(picture)}.png"
-        files.write_atomically(file, base64.b64decode(picture))
+        is_new = not picture.endswith(".png")
+        file = path.with_suffix("") / (f"{digest(picture)}.png" if is_new else picture)
+        if is_new:
+            files.write_atomically(file, base64.b64decode(picture))
         unused.discard(file)
         return file.name
 
-    _convert_pictures(copy, saved)
+    for entry in (*copy.cells.values(), *copy.on_gpu.values()):
+        entry["outputs"] = _converted(entry["outputs"], saved)
     files.write_json(path, FORMAT_VERSION, {"lesson": asdict(copy)})
     for file in unused:
         file.unlink()
@@ -77,7 +82,7 @@ def filled(path: Path) -> dict[str, Any]:
         for cell in code_cells(notebook):
             for entry in (stored.cells.get(cell["id"]), stored.on_gpu.get(cell["id"])):
                 if entry and entry["code"] == digest(text_of(cell)):
-                    cell["outputs"] = entry["outputs"]
+                    cell["outputs"] = with_pictures(path, entry["outputs"])
     return notebook
 
 
@@ -85,8 +90,10 @@ def code_cells(notebook: dict[str, Any]) -> Iterator[Cell]:
     return (cell for cell in notebook["cells"] if cell["cell_type"] == "code")
 
 
-def _convert_pictures(stored: Stored, convert: Callable[[str], str]) -> None:
-    for entry in (*stored.cells.values(), *stored.on_gpu.values()):
-        for output in entry["outputs"]:
-            if PNG in output.get("data", ()):
-                output["data"][PNG] = convert(output["data"][PNG])
+def _converted(shown: list[Output], convert: Callable[[str], str]) -> list[Output]:
+    return [
+        output | {"data": output["data"] | {PNG: convert(output["data"][PNG])}}
+        if PNG in output.get("data", ())
+        else output
+        for output in shown
+    ]
