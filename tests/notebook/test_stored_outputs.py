@@ -19,7 +19,7 @@ from cutecamp.commands import build, lab
 from cutecamp.core import content
 from cutecamp.errors import InputError
 from cutecamp.gpu.machine import Gpu, Machine
-from cutecamp.lessons import on_gpu, stills, storing
+from cutecamp.lessons import kernel, on_gpu, stills, storing
 from cutecamp.storage import outputs
 from cutecamp.storage.workspace import Workspace, notebooks_in
 from cutecamp.workbench import verbs
@@ -194,6 +194,30 @@ def test_only_what_was_measured_is_stored_and_no_earlier_picture_is_needed(lesso
         on_gpu.renew(lesson)
     assert [cell.id for cell in on_gpu.missing(lesson)] == ["c4", "c5"]
     assert outputs.read(lesson).cells == before
+
+
+@pytest.mark.slow
+def test_without_a_gpu_only_an_unchanged_cell_shows_its_record(lesson, reports, monkeypatch):
+    write(lesson, *BENCHES[:3], ON_GPU, "b.profile()")
+    monkeypatch.setattr(on_gpu.running, "cell", lambda *_, **__: (["1\n", png("red")], None))
+    reports["profile"] = Report("profile", "passed", "")
+    on_gpu.renew(lesson)
+    start = f"""%load_ext cutecamp
+import pathlib, cutecamp.core.content
+cutecamp.core.content.ROOT = pathlib.Path({str(content.ROOT)!r})"""
+    unchanged = [start, *BENCHES[:3], ON_GPU, "b.profile()"]
+    edited = [f"{ON_GPU} + 1", "b.profile(1)", "%%workbench b\nM = 3", "b.profile()"]
+    edited += ["%%helpers\nN = 2", ON_GPU]
+    notebook = new_notebook(cells=list(map(new_code_cell, unchanged + edited)))
+    kernel.execute(notebook, lesson.parent, {"CUDA_VISIBLE_DEVICES": ""})
+    assert not kernel.complaints(notebook)
+    worker, verb, *others = printed(notebook)[4:]
+    assert re.fullmatch("Recorded on an NVIDIA H100, .*\n1\n", worker)
+    picture = notebook.cells[4].outputs[-1].data[outputs.PNG]
+    assert Image.open(io.BytesIO(base64.b64decode(picture))).size == (2, 2)
+    assert re.search("(?s)profile: not measured.*Recorded on an .*profile: passed", verb)
+    assert "Recorded" not in "".join(others)
+    assert others[0] == others[-1] == "Not run: this cell needs an H100 or H200.\n"
 
 
 def test_every_cell_that_wants_a_gpu_is_known_to():

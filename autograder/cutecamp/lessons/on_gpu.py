@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
+from cutecamp.core import content
 from cutecamp.core.answer import Source
 from cutecamp.errors import InputError
 from cutecamp.gpu.machine import Needs, this_machine
@@ -17,6 +18,7 @@ from cutecamp.lessons import stills
 from cutecamp.notebook import running
 from cutecamp.notebook.cells import Cell, text_of
 from cutecamp.storage import outputs
+from cutecamp.storage.workspace import notebooks_in
 from cutecamp.workbench.bench import Workbench
 from cutecamp.workbench.project import Project
 from cutecamp.workbench.reports import Report
@@ -75,6 +77,15 @@ def among(code_cells: Iterable[Cell]) -> Iterator[GpuCell]:
 def missing(lesson: Path) -> list[GpuCell]:
     stored = outputs.read(lesson).on_gpu
     return [cell for cell in cells(lesson) if stored.get(cell.id, {}).get("key") != cell.key]
+
+
+def recorded(cell: GpuCell) -> list[outputs.Output]:
+    """What the same code showed on a GPU, in whichever lesson has it."""
+    for lesson in notebooks_in(content.ROOT / "course"):
+        for entry in outputs.read(lesson).on_gpu.values():
+            if entry["key"] == cell.key:
+                return outputs.with_pictures(lesson, entry["outputs"])
+    return []
 
 
 def renew(*lessons: Path) -> None:

@@ -37,8 +37,10 @@ def renew(lesson: Path) -> None:
     if found := kernel.complaints(executed):
         raise InputError(f"{lesson.name} does not run cleanly.\n\n" + "\n\n".join(found))
     stored.cells, stored.record = {}, record_digest()
+    replayed = {cell.id for cell in set(on_gpu.cells(lesson)) - set(on_gpu.missing(lesson))}
     for cell in outputs.code_cells(executed):
-        shown = [] if _ABOUT_THE_READER.search(codes[cell["id"]]) else cell["outputs"]
+        is_left_out = cell["id"] in replayed or _ABOUT_THE_READER.search(codes[cell["id"]])
+        shown = [] if is_left_out else cell["outputs"]
         text = json.dumps(stills.stills(shown, kernel.widgets(executed)))
         for private, public in ((folder, "~"), (str(content.ROOT), "cutecamp")):
             text = text.replace(private, public)

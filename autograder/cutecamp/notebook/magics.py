@@ -22,13 +22,16 @@ from cutecamp.core.answer import Answer, Source
 from cutecamp.core.exercise import Exercise
 from cutecamp.core.results import Result, Verdict
 from cutecamp.errors import InputError
-from cutecamp.gpu.machine import HARDWARE, this_machine
+from cutecamp.gpu.machine import HARDWARE, Needs, this_machine
+from cutecamp.lessons import on_gpu
 from cutecamp.notebook import borrowing, cells, hints, running, starters
 from cutecamp.notebook.card import Card
 from cutecamp.notebook.screen import Screen
 from cutecamp.remote.host import Host
+from cutecamp.storage import outputs
 from cutecamp.storage.workspace import Workspace
 from cutecamp.workbench.bench import Workbench
+from cutecamp.workbench.reports import Report
 from cutecamp.worker import forks, sandbox
 
 
@@ -119,8 +122,9 @@ class CourseMagics(Magics):
         options = magic_arguments.parse_argstring(self.worker, line)
         if _nbgrader_mode():
             return
-        if not (this_machine().can_run(options.needs) or self._host().is_chosen):
-            print(f"Not run: this cell needs {HARDWARE[options.needs]}.")
+        if self._lacks(options.needs):
+            if not self._show_recorded():
+                print(f"Not run: this cell needs {HARDWARE[options.needs]}.")
             return
         notebook, own = self.screen.read(), cells.Graded(cell, self.screen.position)
         answers = [cells.choose([notebook], _exercise(name).id)[1] for name in options.answers]
@@ -242,6 +246,8 @@ class CourseMagics(Magics):
         if result and result.info and not _nbgrader_mode():
             for hint in hints.after(result.info.raw_cell or "", result.error_in_exec, self.screen):
                 print(hint, file=sys.stderr)
+            if isinstance(result.result, Report) and self._lacks("sm80"):
+                self._show_recorded()
 
     @property
     def request(self) -> dict[str, Any]:
@@ -274,6 +280,21 @@ class CourseMagics(Magics):
             note = starters.advice(exercise, cells.answer([], exercise.id))
         verdicts = (Verdict(check, "not_attempted", message) for check in exercise.checks)
         return Result(exercise, tuple(verdicts), note)
+
+    def _lacks(self, needs: Needs) -> bool:
+        return not (this_machine().can_run(needs) or self._host().is_chosen)
+
+    def _show_recorded(self) -> bool:
+        """If the running cell, and all that it draws on, is as a lesson gave it."""
+        so_far = self.screen.cells[: self.screen.position + 1]
+        found = on_gpu.among(outputs.code_cells({"cells": so_far}))
+        shown = next((on_gpu.recorded(x) for x in found if x.id == so_far[-1]["id"]), [])
+        for output in shown:
+            if "data" in output:
+                display(output["data"], raw=True)
+            else:
+                print(*output["text"], sep="", end="", flush=True)
+        return bool(shown)
 
     def _host(self) -> Host:
         workspace = self._workspace()
