@@ -34,7 +34,7 @@ VARIANTS = [
     hopper(
         "wide tiles", {"Scheduler.create(HALF": "Scheduler.create(WIDE"}, "never written", "any"
     ),
-    hopper("a wide epilogue", {"Epilogue.create(SLAB": "Epilogue.create(WIDE"}, "half of", "any"),
+    hopper("a wide epilogue", {"Epilogue.create(HALF": "Epilogue.create(WIDE"}, "half of", "any"),
     hopper(
         "the gate twice",
         {"self.up.partition(": "self.gate.partition(", "self.up.atom": "self.gate.atom"},

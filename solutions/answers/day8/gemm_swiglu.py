@@ -23,8 +23,6 @@ WIDE = PingPongConfig(store_n=32, store_stages=3, lean_producer=True)
 """What WGMMA sees: tiles of 128 × 192 × 64, in clusters of two blocks, one above the other."""
 HALF = replace(WIDE, tile_n=96)
 """What D sees."""
-SLAB = replace(HALF, tile_m=64)
-"""What one call of `store` sees: a ping-pong consumer stores its tile 64 rows at a time."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +91,7 @@ def swiglu(
     blocks = resident_blocks(WIDE.cluster_size)
     # Make the epilogue and the scheduler, each from the right configuration. Three lines.
     ### BEGIN SOLUTION
-    epilogue = GatedEpilogue(TmaStoreEpilogue.create(SLAB, mD, mainloop.tiled_mma))
+    epilogue = GatedEpilogue(TmaStoreEpilogue.create(HALF, mD, mainloop.tiled_mma))
     problem = (mD.shape[0], mD.shape[1], mX.shape[1])
     scheduler = PersistentScheduler.create(HALF, problem, blocks)
     ### END SOLUTION

@@ -12,7 +12,7 @@ def backward_kernel(
     M: tl.tensor, N: tl.tensor, eps: tl.tensor, ROWS: tl.constexpr, BLOCK: tl.constexpr,
 ) -> None:  # fmt: skip
     """Writes dx, and this program's share of dweight to its own row of `shares`, in FP32."""
-    # There are fewer programs than groups of `ROWS` rows. About 16 lines.
+    # There may be fewer programs than groups of `ROWS` rows. About 16 lines.
     ### BEGIN SOLUTION
     cols = tl.arange(0, BLOCK)[None, :]
     weight = tl.load(weight_ptr + cols, mask=cols < N, other=0.0).to(tl.float32)
