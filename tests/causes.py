@@ -167,9 +167,10 @@ CAUSES = {
         "the mean of 4,096": "comes with a factor",
     },
     "gemm-swiglu": {
-        "swapped": r"In `\(…\)`: It lacks 0.5·tanh\(0.5·\(mGate",
-        "wide tiles": _UNWRITTEN,
-        "the gate twice": "It has `mGate` where `mUp` should be",
+        "swapped": r"`mD\[0, 0\]` is wrong: the two are swapped",
+        "wide tiles": "are never written.*Is the scheduler's tile as wide as what is stored",
+        "the gate twice": "is wrong: both factors come from the gate",
+        "no gate, and a wide store": "the gate's product alone.*`GatedEpilogue`",
     },
 }
 

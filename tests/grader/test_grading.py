@@ -3,19 +3,20 @@
 import functools
 import json
 import shutil
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pytest
 
 from cutecamp.checks.speed import SpeedCheck
 from cutecamp.commands import bench
-from cutecamp.core import catalog, content, grading, revisions
+from cutecamp.core import catalog, content, grading, revisions, wording
 from cutecamp.core.attempt import Attempt
 from cutecamp.core.exercise import Check, Exercise
 from cutecamp.core.grading import grade
 from cutecamp.errors import Failure, NotMeasured
 from cutecamp.gpu import calibration, lock
 from cutecamp.gpu.machine import Gpu, Machine
+from cutecamp.notebook import card as result_card
 from cutecamp.notebook import ladder
 from cutecamp.notebook.cells import assemble
 from cutecamp.storage import fingerprint
@@ -138,6 +139,17 @@ def test_bench_sets_only_the_marks_that_the_record_lacks(monkeypatch, is_recorde
     assert calibration.path().exists() != is_recorded
     check = catalog.exercise("triton-matmul").checks[-1]
     assert check.mark("triton-matmul", "H100") == (0.26 if is_recorded else 0.17)
+
+
+def test_a_speed_that_is_not_measured_names_its_mark_baseline_and_goal(monkeypatch):
+    item = catalog.exercise("gemm-swiglu")
+    check, result = item.checks[-1], grading.recall(item, ANSWER, {})
+    mark = f"pass mark is {check.mark(item.id, 'H100'):.2f}× the speed of eager PyTorch"
+    for shown in result_card.bundle(result).values():
+        assert shown.count(mark) == shown.count(f"The goal is {check.goal:.2f}×") == 1
+    assert replace(check, fixed_mark=0.2).to_pass(item.id).startswith("The pass mark is 0.20×")
+    monkeypatch.setattr(record, "cards", dict)
+    assert f"The goal is {check.goal:.2f}× the speed of" in wording.plain(result)
 
 
 @pytest.mark.parametrize("card", ["H100", "H200"])

@@ -9,6 +9,8 @@ model = partial(Variant, "train-llama")
 
 GATED = "silu(halves[None, 0].load()) * halves[None, 1].load()"
 SWAPPED = "silu(halves[None, 1].load()) * halves[None, 0].load()"
+WRAPPED = "GatedEpilogue(TmaStoreEpilogue.create(HALF"
+NEW_TENSOR = "result = cute.make_rmem_tensor(cute.size(acc) // 2, cutlass.Float32)"
 MEAN = "Losses.apply(kernels, logits.flatten(0, -2), target).sum() / (target >= 0).sum()"
 OWN_SILU = "silu = lambda g: g / (1.0 + cute.math.exp(-1.0 * g))"
 STALE = "module.weight + (module.first - module.weight).detach()"
@@ -32,9 +34,29 @@ VARIANTS = [
     ),
     hopper("swapped", {GATED: SWAPPED}, "swapped", "any"),
     hopper(
-        "wide tiles", {"Scheduler.create(HALF": "Scheduler.create(WIDE"}, "never written", "any"
+        "wide tiles", {"Scheduler.create(HALF": "Scheduler.create(WIDE"}, "scheduler's tile", "any"
     ),
-    hopper("a wide epilogue", {"Epilogue.create(HALF": "Epilogue.create(WIDE"}, "half of", "any"),
+    hopper(
+        "a wide epilogue",
+        {"Epilogue.create(HALF": "Epilogue.create(WIDE"},
+        "(?s)half of.*from `HALF`",
+        "any",
+    ),
+    hopper(
+        "no gate",
+        {WRAPPED: "(TmaStoreEpilogue.create(HALF"},
+        "(?s)tile_n.*wrapped in a `GatedEpilogue`",
+        "any",
+    ),
+    hopper(
+        "no gate, and a wide store", {WRAPPED: "(TmaStoreEpilogue.create(WIDE"}, "Case 1 of", "any"
+    ),
+    hopper(
+        "a new tensor",
+        {"result = halves[None, 0]": NEW_TENSOR},
+        "spill.*one half of `acc`",
+        "build",
+    ),
     hopper(
         "the gate twice",
         {"self.up.partition(": "self.gate.partition(", "self.up.atom": "self.gate.atom"},

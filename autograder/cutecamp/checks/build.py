@@ -18,6 +18,10 @@ with in_worker():
 
 MAX_CONFIGURATIONS = 12
 _TOO_MUCH = "Give each thread less to hold, with a smaller tile or more warps, or more registers."
+HOLD_LESS = (
+    "The starter fixes the tiles and the warps, so hold fewer values at once: write a result over "
+    "a tensor that is no longer needed, and not into a new one."
+)
 _INDEXED = (
     "It is not for lack of room. Is a tensor in registers indexed by a value that is known only "
     "at run time?"
@@ -54,6 +58,8 @@ class BuildCheck(Check):
     """For CuTe kernels: a function that returns what the rehearsal holds the answer to."""
     only_hangs: bool = False
     """Whether a GPU is about to judge it, so that only a slip that would hang need stop it."""
+    advice: str = _TOO_MUCH
+    """What to try if registers spill for lack of room."""
 
     @property
     def description(self) -> str:
@@ -97,7 +103,7 @@ class BuildCheck(Check):
                 return f"The {self.arch} code has no {instruction.name}. {instruction.advice}"
         if stack := max(kernel["stack"] for kernel in kernels):
             # What does not fit is spilled by the assembler, so the PTX does not show it.
-            cure = _INDEXED if "st.local" in ptx else _TOO_MUCH
+            cure = _INDEXED if "st.local" in ptx else self.advice
             return f"Registers spill: each thread keeps {stack} bytes in local memory. {cure}"
         if self.shared_limit and (need := max(k["shared"] for k in kernels)) > self.shared_limit:
             return (

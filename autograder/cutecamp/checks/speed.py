@@ -13,6 +13,7 @@ from cutecamp.errors import Failure, InputError, NotMeasured
 from cutecamp.gpu import calibration, lock
 from cutecamp.worker.references import Task, address, in_worker
 from cutecamp.worker.session import Session
+from cutecamp_tools import record
 
 with in_worker():
     from cutecamp.worker.tasks import kernels
@@ -69,6 +70,19 @@ class SpeedCheck(Check):
         if self.previous and figures["previous_ratio"] < figures["ratio"]:
             return round((figures["previous_ratio"] + figures["ratio"]) / 2, 2)
         return round(min(SHARE_OF_REFERENCE * figures["ratio"], SHARE_OF_GOAL * self.goal), 2)
+
+    def to_pass(self, exercise_id: str) -> str:
+        try:
+            mark = self.mark(exercise_id, record.MAIN_CARD)
+        except InputError:
+            mark = None
+        race = f"the speed of {self.baseline_name}, at {self.case.label}"
+        if mark is None:
+            return f"The goal is {self.goal:.2f}× {race}."
+        if self.fixed_mark:
+            return f"The pass mark is {mark:.2f}× {race}."
+        goal = f" The goal is {self.goal:.2f}×." if self.goal > mark else ""
+        return f"On an {record.MAIN_CARD} the pass mark is {mark:.2f}× {race}.{goal}"
 
     def run(self, attempt: Attempt) -> str:
         assert attempt.machine.gpu is not None

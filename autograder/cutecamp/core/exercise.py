@@ -41,6 +41,10 @@ class Check(ABC):
     def description(self) -> str:
         return self.about
 
+    def to_pass(self, exercise_id: str) -> str:
+        """What it takes to pass, if the lab can't say. Shown while the check is not measured."""
+        return ""
+
     @abstractmethod
     def run(self, attempt: "Attempt") -> str:
         """Say what passed, or else raise `Failure` or `NotMeasured`."""
@@ -67,6 +71,11 @@ class Exercise:
     """Dotted names, of any library, that an answer may not use."""
     allowed: tuple[str, ...] = ()
     """Dotted names that it may use, although they are otherwise refused."""
+    hints: tuple[tuple[str, str], ...] = ()
+    """Pairs of a regular expression and a hint, which is added to any failure that it matches.
+
+    They are for an error of a library's, whose own words can't know what this exercise asks.
+    """
 
     def __post_init__(self) -> None:
         kinds = [check.kind for check in self.checks]

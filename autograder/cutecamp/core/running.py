@@ -46,7 +46,9 @@ class Runner:
         if isinstance(outcome, Failure):
             is_named = seed is None and self._inputs_matter(check, attempt, drawn, str(outcome))
             advice = self._advice(drawn) if is_named else ""
-            verdict = Verdict(check, "failed", f"{outcome}{advice}", picture=outcome.picture)
+            hints = (hint for sign, hint in self.exercise.hints if re.search(sign, str(outcome)))
+            message = "\n".join([str(outcome), *hints]) + advice
+            verdict = Verdict(check, "failed", message, picture=outcome.picture)
         else:
             verdict = Verdict(
                 check, "passed" if isinstance(outcome, str) else "not_measured", str(outcome)

@@ -20,6 +20,12 @@ def points(verdict: Verdict) -> str:
     return f"{'–' if verdict.status == 'not_measured' else verdict.score}/{verdict.check.points}"
 
 
+def message(result: Result, verdict: Verdict) -> str:
+    """A pass mark is looked up afresh, so that none is stored with a verdict."""
+    aim = verdict.check.to_pass(result.exercise.id) if verdict.status == "not_measured" else ""
+    return f"{verdict.message}\n{aim}" if aim else verdict.message
+
+
 def sign(result: Result) -> str:
     """An answer that ran, and passed all that this machine can measure, has earned its tick."""
     return SIGNS[result.verdicts[0].status if result.status == "not_measured" else result.status]
@@ -66,7 +72,7 @@ def plain(result: Result) -> str:
             f"  {SIGNS[verdict.status]} {verdict.check.kind}, {status(verdict.status)}, "
             + points(verdict)
         )
-        lines += [f"      {line}" for line in verdict.message.splitlines()]
+        lines += [f"      {line}" for line in message(result, verdict).splitlines()]
         if verdict.output:
             lines += [f"      | {line}" for line in verdict.output.splitlines()]
     return "\n".join(lines)

@@ -51,6 +51,10 @@ class Contract:
     """Outputs that may be left holding anything."""
     constants: Mapping[str, int] = field(default_factory=dict)
     """Other values for constants of the library's, such as a threshold for a tiny problem."""
+    mistakes: Callable[..., Mapping[str, Any]] | None = None
+    """For one output with a long formula. Like `outputs`, but to what each named mistake leaves."""
+    hint: str = ""
+    """What to ask if a part of an output is never written, where the usual questions mislead."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,7 @@ import gc
 import math
 import pkgutil
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
@@ -174,10 +174,16 @@ def _launch(stage: Stage, contract: Contract, problem: Problem, launcher: Launch
     constants = dict(contract.constants)
     stage.follow(entry, *arguments, None, summaries=sizes, constants=constants, launcher=launcher)
     memories = {x.memory.name: x.memory for x in arguments if isinstance(x, Tensor)}
-    expected = contract.outputs(*(terms for _, terms in made if terms is not None))
+    inputs = [terms for _, terms in made if terms is not None]
+    expected = contract.outputs(*inputs)
+
+    def mistakes() -> Mapping[str, Terms]:
+        return contract.mistakes(*inputs) if contract.mistakes else {}
+
     with launcher.explaining():
         for name, terms in expected.items():
-            judging.judge(memories[name], getattr(terms, "cells", terms), launcher.grids)
+            cells = getattr(terms, "cells", terms)
+            judging.judge(memories[name], cells, launcher.grids, mistakes, hint=contract.hint)
     outputs = [memories[name] for name in expected if not memories[name].integer]
     for grid in launcher.grids:
         if problem.most_blocks and (blocks := math.prod(grid.shape)) > problem.most_blocks:

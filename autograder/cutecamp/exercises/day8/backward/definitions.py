@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy.random import Generator
 
-from cutecamp.checks.build import BuildCheck, Instruction
+from cutecamp.checks.build import HOLD_LESS, BuildCheck, Instruction
 from cutecamp.checks.function import FunctionCheck
 from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.operands import Case
@@ -102,6 +102,7 @@ HOPPER_BUILD = RehearsedFirst(
     entry="backward",
     case=IN_CUTE.blank("any shape", (1, 1, 8, 128)),
     arch="sm_90a",
+    advice=HOLD_LESS,
     instructions=(
         Instruction(
             "WGMMA group in flight under the exponentials",

@@ -5,7 +5,7 @@ from functools import partial
 
 from numpy.random import Generator
 
-from cutecamp.checks.build import BuildCheck, Instruction
+from cutecamp.checks.build import HOLD_LESS, BuildCheck, Instruction
 from cutecamp.checks.function import FunctionCheck
 from cutecamp.checks.operands import Case
 from cutecamp.checks.speed import SpeedCheck
@@ -81,6 +81,7 @@ HOPPER_BUILD = RehearsedFirst(
     entry="decode",
     case=cases.plain("any shape", [8], 2),
     arch="sm_90a",
+    advice=HOLD_LESS,
     instructions=(
         Instruction(
             "WGMMA with A in registers",

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from cutecamp.checks.build import BuildCheck, Instruction
+from cutecamp.checks.build import HOLD_LESS, BuildCheck, Instruction
 from cutecamp.checks.function import FunctionCheck
 from cutecamp.checks.kernel import KernelCheck
 from cutecamp.checks.speed import SpeedCheck
@@ -88,6 +88,7 @@ EXERCISES = [
                 case=norms.forward_case("", (8, 8), names=norms.CUTE_NAMES),
                 arch="sm_80",
                 contract=norms.contract,
+                advice=HOLD_LESS,
                 instructions=(
                     Instruction("128-bit loads", f"ld{_WIDE}", _VECTORS),
                     Instruction("128-bit stores", f"st{_WIDE}", _VECTORS),

@@ -42,6 +42,17 @@ EXERCISES = [
         solution="answers.day8.gemm_swiglu",
         defines=("swiglu",),
         uses=(*parts.HOPPER, "hopper.kernel", "hopper.ping_pong.PingPong", "evt.activations"),
+        hints=(
+            (
+                "stores 64 × 96 sums at a time, and was given 12288",
+                "Here `HALF` is right, but the store got all of `acc`. Is your `TmaStoreEpilogue` "
+                "wrapped in a `GatedEpilogue`, and does `store` hand on only the gated half?",
+            ),
+            (
+                "stores 64 × 192 sums at a time, and was given 6144",
+                "Here the store sees only D's columns, so make it from `HALF`.",
+            ),
+        ),
         checks=(
             KernelCheck(
                 points=6,
@@ -58,6 +69,8 @@ EXERCISES = [
                 case=gating.cute_case("", (8, 8, 8)),
                 arch="sm_90a",
                 contract=gating.contract,
+                advice="A thread holds 192 sums, which leaves no room for a new tensor in `store`. "
+                "Write the results over one half of `acc`, and hand over a view of that half.",
                 instructions=(
                     Instruction(
                         "WGMMA as wide as both products",

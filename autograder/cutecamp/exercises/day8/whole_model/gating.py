@@ -1,7 +1,8 @@
 """SwiGLU's cases, what it and its gradients should be, and what common mistakes give."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 from numpy.random import Generator
@@ -15,6 +16,9 @@ from cutecamp.rehearsal.contract import Contract, Problem
 from cutecamp.rehearsal.terms import Terms
 
 TIMED = (8192, 14336, 4096)
+_WIDTHS = "Is the scheduler's tile as wide as what is stored?"
+
+Values = TypeVar("Values", Array, Terms)
 
 
 def sigmoid(x: Array) -> Array:
@@ -26,6 +30,15 @@ def silu(x: Array) -> Array:
 
 
 def wrong_gatings(gates: Array, ups: Array) -> dict[str, Array]:
+    return _wrong_gatings(gates, ups, sigmoid)
+
+
+def _wrong_gatings(
+    gates: Values, ups: Values, sigmoid: Callable[[Values], Values]
+) -> dict[str, Values]:
+    def silu(x: Values) -> Values:
+        return x * sigmoid(x)
+
     return {
         "the two are swapped: SiLU belongs on the gate's product.": silu(ups) * gates,
         "SiLU is missing.": gates * ups,
@@ -74,7 +87,7 @@ def timed_case() -> Case:
 
 def cute_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
     m, n, k = (8 * (2 * int(half) + 1) for half in rng.choice(range(20, 40), 3, replace=False))
-    tiles = "`work.n` must count tiles of D's columns: in the scheduler, the loads and the store."
+    tiles = f"`work.n` must count tiles of D's columns, in the loads and the store. {_WIDTHS}"
     yield cute_case("one cluster", (256, 96, 64), "a half of `sB` has the wrong weight.", rng)
     yield cute_case("several tiles", (512, 384, 640), tiles, rng)
     yield cute_case("ragged", (m + 1, n, k), tiles, rng)
@@ -91,10 +104,24 @@ def contract() -> Contract:
         half = 0.5 * x.times_transposed(gate)
         return {"mD": (half + half * half.apply("tanh")) * x.times_transposed(up)}
 
+    def mistakes(x: Terms, gate: Terms, up: Terms) -> dict[str, Terms]:
+        gates, ups = x.times_transposed(gate), x.times_transposed(up)
+        bare = (
+            "it is the gate's product alone. Is the epilogue a `GatedEpilogue`, and does it gate?"
+        )
+        wrong = _wrong_gatings(gates, ups, lambda g: 0.5 + 0.5 * (0.5 * g).apply("tanh"))
+        return {**wrong, bare: gates}
+
     def problem(size: Size) -> Problem:
         return Problem("M = {}, N = {}, K = {}".format(*size), cute_case("", size).arguments)
 
-    return Contract(entry="swiglu", problems=(problem((136, 200, 264)),), outputs=outputs)
+    return Contract(
+        entry="swiglu",
+        problems=(problem((136, 200, 264)),),
+        outputs=outputs,
+        mistakes=mistakes,
+        hint=_WIDTHS,
+    )
 
 
 def triton_cases(rng: Generator, on_gpu: bool) -> Iterator[Case]:
