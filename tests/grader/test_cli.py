@@ -115,7 +115,7 @@ def test_an_unreadable_notebook_is_named_and_the_rest_are_graded(tmp_path):
         (("progress", "/"), "not a workspace"),
         (("bench", "nothing"), "nothing called `nothing`"),
         (("lab", content.ROOT, "--no-launch"), "originals"),
-        (("lab", f"{__file__}/inside", "--no-launch"), "Can't make or renew a workspace"),
+        (("lab", f"{__file__}/inside", "--no-launch"), "Not a directory (/"),
     ],
 )
 def test_bad_usage_names_its_cause(arguments, cause):

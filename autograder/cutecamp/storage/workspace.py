@@ -74,9 +74,10 @@ class Workspace:
             self.root.mkdir(parents=True, exist_ok=True)
             self._fill(solutions, changes)
         except OSError as error:
+            cause = f"{error.strerror} ({error.filename})" if error.filename else error.strerror
             raise InputError(
-                f"Can't make or renew a workspace in {self.root}: {error.strerror}. Nothing of "
-                "yours is lost. Mend that, and run this again."
+                f"Can't make or renew a workspace in {self.root}: {cause}. Nothing of yours is "
+                "lost. Mend that, and run this again."
             ) from None
         return changes
 
