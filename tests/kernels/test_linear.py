@@ -11,6 +11,7 @@ import torch
 from cutecamp_kernels import linear
 from cutecamp_kernels.tuned import entry
 from cutecamp_kernels.tuned.choice import choose
+from cutecamp_kernels.tuned.cluster_sum import SPLITS
 from cutecamp_kernels.tuned.menu import MENU
 
 pytestmark = pytest.mark.slow
@@ -92,7 +93,7 @@ def test_more_than_2_to_the_31_elements():
 
 
 @gpu
-@pytest.mark.parametrize("shape", [(2560, 2560, 16384), (256, 1024, 32768)])
+@pytest.mark.parametrize("shape", [(3584, 3840, 8192), (256, 1024, 32768)])
 def test_two_streams_do_not_share_a_workspace(shape):
     m, n, k = shape
     assert choose(*shape, 132)[0].design in ("stream-k", "split-k")
@@ -180,6 +181,39 @@ def test_every_kernel_fuses_on_ragged_shapes(kernel, modes):
         torch.testing.assert_close(out.double(), exact, rtol=2**-10, atol=2**-12 * k**0.5)
         before[256:-256] = out
         assert torch.equal(padded, before)
+
+
+@gpu
+@pytest.mark.parametrize("kernel", [k for k in MENU if k.design == "cluster-sum"], ids=str)
+def test_a_cluster_of_each_size_sums_to_the_same_bits_every_time(kernel):
+    x, weight = random(77, 1096), random(200, 1096)
+    layouts = entry.layout("x", x), entry.layout("weight", weight)
+    for splits in SPLITS:
+        outs = [random(77, 200) for _ in range(20)]
+        for out in outs:
+            entry.run(kernel, splits, x, weight, layouts, None, None, out)
+        assert_right(outs[0], x, weight)
+        assert all(torch.equal(out, outs[0]) for out in outs)
+
+
+@gpu
+@pytest.mark.parametrize(
+    "kernel", [k for k in MENU if k.design in ("deferred", "stream-k")], ids=str
+)
+def test_a_deferred_store_is_whole_when_the_next_tile_has_one_k_block(kernel):
+    x, weight, out = random(3001, 8), random(4104, 8), random(3001, 4104)
+    layouts = entry.layout("x", x), entry.layout("weight", weight)
+    entry.run(kernel, 1, x, weight, layouts, None, None, out)
+    assert_right(out, x, weight)
+
+
+@gpu
+def test_weights_that_the_launch_before_is_writing_are_not_read_early():
+    x, weight = random(16, 2048), random(2048, 2048)
+    identity = torch.eye(2048, dtype=x.dtype, device="cuda")
+    for _ in range(10):
+        weight = weight.roll(1, 0)
+        assert_right(linear(x, linear(weight, identity)), x, weight)
 
 
 @gpu

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from cutecamp_kernels.tuned import entry
 from cutecamp_kernels.tuned.choice import choose
+from cutecamp_kernels.tuned.cluster_sum import SPLITS
 from cutecamp_kernels.tuned.menu import MENU
 from cutecamp_tools.compiled import CompiledKernel
 
@@ -16,9 +17,12 @@ sizes = st.integers(0, 17).flatmap(lambda bits: st.integers(2**bits, 2 ** (bits 
 @pytest.mark.parametrize(
     ("shape", "design"),
     [
-        ((4096, 4096, 2048), "cooperative"),
+        ((2048, 2048, 2048), "cooperative"),
+        ((4096, 4096, 4096), "deferred"),
+        ((320, 28672, 4096), "tall"),
+        ((16, 1024, 4096), "cluster-sum"),
         ((16384, 6144, 256), "ping-pong"),
-        ((2560, 2560, 16384), "stream-k"),
+        ((3584, 3840, 8192), "stream-k"),
         ((128, 256, 65536), "split-k"),
     ],
 )
@@ -35,8 +39,15 @@ def test_no_slice_is_empty_and_the_workspace_is_small(m, n, k, sms, activated, m
     kernel, splits = choose(m, 8 * n, 8 * k, sms, activated, modes)
     assert kernel.suits(modes)
     assert 1 <= splits <= -(-8 * k // kernel.config.tile_k)
-    assert (splits > 1) == (kernel.design == "split-k")
+    assert (splits > 1) == (kernel.design in ("split-k", "cluster-sum"))
+    assert kernel.design != "cluster-sum" or splits in SPLITS
     assert splits == 1 or splits * m * 8 * n * 4 <= 64 * 2**20
+
+
+@pytest.mark.parametrize("kernel", [k for k in MENU if k.design == "cluster-sum"], ids=str)
+def test_a_cluster_sum_fits_in_the_stages_that_it_replaces(kernel):
+    config = kernel.config
+    assert (config.tile_m + 4) * (config.tile_n + 8) * 4 <= config.stages * config.stage_bytes
 
 
 @pytest.mark.parametrize("kernel", MENU, ids=str)
@@ -49,6 +60,8 @@ def test_every_kernel_compiles_fused_and_keeps_its_k_loop_in_registers(kernel, t
     sass = CompiledKernel(built.__ptx__, built.__cubin__).sass
     config = kernel.config
     sums = config.tile_m * config.tile_n // (128 * config.consumers)
+    if kernel.design == "cluster-sum":  # Each number of splits has its own code.
+        sums = sum(4 * -(-sums // (4 * splits)) for splits in SPLITS)
     assert sass.count("MUFU.TANH") == (4 if kernel.design == "split-k" else sums)
     k_loop = sass[sass.index("WARPGROUP.ARRIVE") : sass.index("WARPGROUP.DEPBAR")]
     assert "HGMMA" in k_loop

@@ -79,6 +79,13 @@ rotary(leaf(2, 7, 3, 80), *leaf(2, 1, 7, 80).detach()).sum().backward()
 for m, n, k in [(1, 136, 8200), (13, 4104, 264), (21, 264, 8200), (315, 4104, 520)]:
     linear(leaf(m, k).detach(), leaf(n, k).detach(), leaf(n).detach(), "relu")
 """,
+    "linear's designs": """
+from cutecamp_kernels.tuned import entry, menu
+x, weight, bias, out = leaf(1301, 328), leaf(3592, 328), leaf(3592), leaf(1301, 3592)
+layouts = entry.layout("x", x), entry.layout("weight", weight)
+for kernel in {kernel.design: kernel for kernel in menu.MENU}.values():
+    entry.run(kernel, 3, x, weight, layouts, bias, "relu", out)
+""",
     "attention, heads of 64": """
 attention(leaf(2, 4, 1111, 64), *leaf(2, 2, 2, 333, 64)).sum().backward()
 """,

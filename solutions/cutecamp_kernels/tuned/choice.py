@@ -1,79 +1,120 @@
 """Which kernel suits a problem: estimate the cycles of each, and take the least.
 
-The first constant is the hardware's. The others were fitted to timings on an H100. Where two costs
-overlap, their `hypot` stands for a maximum that is never quite reached.
+The first constant is the hardware's. The others were fitted to timings on an H100.
 """
 
 from functools import lru_cache
-from math import ceil, hypot, inf
+from math import ceil, inf, sqrt
 
+from cutecamp_kernels.tuned.cluster_sum import SPLITS
 from cutecamp_kernels.tuned.menu import MENU, Kernel
 
 PRODUCTS = 2048
 """Multiply-adds that one SM makes in a cycle."""
-FETCHED, RECEIVED = 100, 160
-"""Bytes a cycle that a block fetches from L2, and that it takes in, its partners' included."""
-BLANKED = 60
-"""Bytes a cycle that TMA makes up for rows outside a matrix: fewer than it fetches."""
-STREAMED = 1800
+RECEIVED, FETCHED = 85, 55
+"""Bytes a cycle that a block takes in, and that L2 finds for it if it shares them with no other."""
+MISALIGNED = 120
+"""Bytes that take a cycle more if their rows do not begin at multiples of 128 bytes."""
+BLANKED = 100
+"""Bytes a cycle that TMA makes up for rows outside a matrix."""
+STREAMED = 2100
 """Bytes a cycle from and to device memory."""
-IDLE = 0.52
+IDLE = 0.7
 """What an idle SM costs, of a busy one's time. The others get its power and its bandwidth."""
-STORED, STORED_ACTIVATED = 8.6, 4
-"""Values that an epilogue finishes in a cycle, without an activation and with one."""
-CLUSTER = 350
-"""Cycles that a cluster takes to gather and to part."""
-FIX_UP, OUT_OF_STEP = 5.7, 0.13
+STORED, STORED_NARROW, ACTIVATED = 13.5, 8.5, 7.5
+"""Values a cycle that are stored, stored in rows of 32 bytes, and put through an activation."""
+DEFERRED = 0.42
+"""The part of a store that deferring does not hide."""
+CLUSTER = 690
+"""Cycles that a cluster which multicasts takes to gather and to part."""
+FIX_UP, OUT_OF_STEP = 5.7, 0.14
 """K blocks that Stream-K's fix-up is worth, and mainloops that it loses beside that: its blocks
 stand at different K, so they find less of each other's loads in L2."""
-SECOND_LAUNCH, SUMMED = 1220, 200
+SECOND_LAUNCH, SUMMED = 1480, 300
 """Split-K's cycles for its second kernel, and the partial sums that it gets through in one more."""
+MEETING, EXCHANGED = 620, 4.4
+"""A cluster sum's cycles for its barriers, and the values that a block exchanges in one more."""
 
 
 def tiles(kernel: Kernel, m: int, n: int) -> int:
     """Counts the empty tiles that fill up a cluster."""
-    c, (m, n) = kernel.config, (n, m) if kernel.swapped else (m, n)
-    return ceil(m / (c.tile_m * c.cluster_m)) * ceil(n / (c.tile_n * c.cluster_n)) * c.cluster_size
+    down, across = _clusters(kernel, m, n)
+    return down * across * kernel.config.cluster_size
 
 
 def splits(kernel: Kernel, m: int, n: int, k: int, sms: int) -> int:
     """As many slices of K as fill one wave."""
-    if kernel.design != "split-k":
-        return 1
-    return min(sms // tiles(kernel, m, n), ceil(k / kernel.config.tile_k))
+    count, k_blocks = tiles(kernel, m, n), ceil(k / kernel.config.tile_k)
+    if kernel.design == "split-k":
+        return min(sms // count, k_blocks)
+    if kernel.design == "cluster-sum":
+        return max((s for s in SPLITS if s <= k_blocks and count <= _resident(s, sms)), default=1)
+    return 1
 
 
 def cycles(kernel: Kernel, m: int, n: int, k: int, sms: int, activated: bool = False) -> float:
     c, slices = kernel.config, splits(kernel, m, n, k, sms)
-    if kernel.design == "split-k" and slices < 2:
+    if kernel.design in ("split-k", "cluster-sum") and slices < 2:
         return inf
-    k_block = hypot(c.tile_m * c.tile_n * c.tile_k / PRODUCTS, _loading(kernel, m, n))
-    mainloop = ceil(k / c.tile_k / slices) * k_block
-    epilogue = c.tile_m * c.tile_n / (STORED_ACTIVATED if activated else STORED)
-    busy = tiles(kernel, m, n) * slices / sms
+    values, busy = c.tile_m * c.tile_n, tiles(kernel, m, n) * slices / sms
     waves = ceil(busy)
+    k_block = _overlapped(values * c.tile_k / PRODUCTS, _loading(kernel, m, n, k, busy))
+    mainloop = ceil(k / c.tile_k / slices) * k_block
     mainloops = (busy + IDLE * (waves - busy)) * mainloop
+    store = values / (STORED_NARROW if c.store_n == 16 and not kernel.swapped else STORED)
+    epilogue = store + activated * values / ACTIVATED
+    deferred = waves * epilogue - (waves - 1) * (1 - DEFERRED) * store
     apart: float = CLUSTER * (c.cluster_size > 1)
     match kernel.design:
-        case "cooperative":
+        case "cooperative" | "tall":
             work = mainloops + waves * epilogue
+        case "deferred":
+            work = mainloops + deferred
         case "ping-pong":
             work = max(mainloops, (waves - 1) * epilogue) + epilogue
         case "stream-k":
             # The fewer the tiles, the more peers each has, and one block adds up all their sums.
-            fix_up = FIX_UP * max(1 / busy, 1) * k_block
-            work = (busy + OUT_OF_STEP) * mainloop + fix_up + waves * epilogue
+            work = (busy + OUT_OF_STEP) * mainloop + FIX_UP * max(1 / busy, 1) * k_block + deferred
         case "split-k":
             work, apart = mainloops, apart + SECOND_LAUNCH + slices * m * n / SUMMED
-    return hypot(work, (m * k + n * k + m * n) * 2 / STREAMED) + apart
+        case "cluster-sum":
+            work, apart = mainloops, MEETING + values / EXCHANGED
+    return _overlapped(work, (m * k + n * k + m * n) * 2 / STREAMED) + apart
 
 
-def _loading(kernel: Kernel, m: int, n: int) -> float:
-    """Cycles for one K block's operands. The blocks of a cluster divide a tile that they share."""
-    c, (m, n) = kernel.config, (n, m) if kernel.swapped else (m, n)
-    fetched = c.tile_m / c.cluster_n + c.tile_n / c.cluster_m
+def _loading(kernel: Kernel, m: int, n: int, k: int, busy: float) -> float:
+    """Cycles for one K block's operands.
+
+    Only an operand that is not multicast waits for L2, and less so if many blocks read one tile.
+    """
+    c, (down, across) = kernel.config, _clusters(kernel, m, n)
+    m, n = (n, m) if kernel.swapped else (m, n)
+    rows_a, rows_b = c.tile_m / c.cluster_n, c.tile_n / c.cluster_m
+    alone = (c.cluster_n == 1) * rows_a / sqrt(across) + (c.cluster_m == 1) * rows_b / sqrt(down)
     outside = max(c.tile_m - m, 0) / c.cluster_n + max(c.tile_n - n, 0) / c.cluster_m
-    return (fetched / FETCHED + outside / BLANKED) * c.tile_k * 2 + c.stage_bytes / RECEIVED
+    per_byte = (
+        (c.tile_m + c.tile_n) / RECEIVED
+        + alone * sqrt(min(busy, 1)) / FETCHED
+        + (k % 64 > 0) * (rows_a + rows_b) / MISALIGNED
+        + outside / BLANKED
+    )
+    return per_byte * c.tile_k * 2
+
+
+def _overlapped(a: float, b: float) -> float:
+    """A little more than the larger of two costs, since neither quite hides the other."""
+    return sqrt(sqrt(a**4 + b**4))
+
+
+def _clusters(kernel: Kernel, m: int, n: int) -> tuple[int, int]:
+    c, (m, n) = kernel.config, (n, m) if kernel.swapped else (m, n)
+    return ceil(m / (c.tile_m * c.cluster_m)), ceil(n / (c.tile_n * c.cluster_n))
+
+
+def _resident(size: int, sms: int) -> int:
+    """Clusters in one wave. More than two blocks must share a GPC of 16, and 1 SM in 11 can't."""
+    whole, rest = divmod(sms * 10 // 11, 16)
+    return sms // 2 if size == 2 else whole * (16 // size) + rest // size
 
 
 @lru_cache(maxsize=4096)

@@ -43,5 +43,5 @@ def shift(config: GemmConfig, work: Work, m: Int32, n: Int32) -> tuple[Int32, In
 
 def _back(index: Int32, tile: int, extent: Int32) -> Int32:
     # TMA needs a box to start at a multiple of 16 bytes along the contiguous mode.
-    last_start = cute.math.max(Int32((extent + 7) // 8 * 8 - tile), Int32(0))
+    last_start = cute.math.max(Int32(((extent + 7) & -8) - tile), Int32(0))
     return cute.assume(Int32(cute.math.min(last_start - index * tile, Int32(0))), divby=8)

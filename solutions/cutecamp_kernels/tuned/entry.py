@@ -49,7 +49,7 @@ def run(
 ) -> None:
     """Launch on the current device and stream. The caller has checked `linear`'s rules.
 
-    No size is 0. `out` and `bias` are contiguous and aligned. Only split-K reads `splits`.
+    No size is 0. `out` and `bias` are contiguous and aligned. `splits` is from `choice.splits`.
     """
     (m, k), n, device = a.shape, b.shape[0], a.get_device()
     (a_mode, a_pitch), (b_mode, b_pitch) = layouts
@@ -101,21 +101,26 @@ def compile_kernel(
         config, (mA, mB, mD), (m, n) = kernel.config, matrices, matrices[2].shape
         if kernel.swapped:
             matrices = mB, mA, kernels.transposed(mD)
+        product = kernels.Product(config, *matrices, fusion, stream)
         match kernel.design:
             case "cooperative":
-                kernels.cooperative(config, *matrices, fusion, stream)
+                product.cooperative()
+            case "deferred":
+                product.deferred()
+            case "tall":
+                product.tall()
             case "ping-pong":
-                kernels.ping_pong(config, *matrices, fusion, stream)
+                product.ping_pong()
             case "stream-k":
                 values, count = _stream_k_sizes(kernel)
                 mPartials = tensor(partials, torch.float32, (values,), (1,), 0)
                 mCounters = tensor(partials + 4 * values, torch.int32, (count,), (1,), 0)
-                kernels.streamed(Workspace(config, mPartials, mCounters), *matrices, fusion, stream)
+                product.stream_k(Workspace(config, mPartials, mCounters))
             case "split-k":
-                mPartials = tensor(partials, torch.float32, (m, n, splits), (n, 1, Int64(m) * n), 1)
-                if kernel.swapped:
-                    mPartials = kernels.transposed(mPartials)
-                kernels.split(config, *matrices, mPartials, fusion, stream)
+                strides = n, 1, Int64(m) * n
+                product.split_k(tensor(partials, torch.float32, (m, n, splits), strides, 1))
+            case "cluster-sum":
+                product.cluster_sum(splits)
 
     @cute.jit
     def entry(

@@ -9,8 +9,8 @@ from cutlass.cute import TensorSSA
 
 from cutecamp_kernels import evt
 from cutecamp_kernels.evt.hopper import Fused
-from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
-from cutecamp_kernels.hopper.protocols import Epilogue
+from cutecamp_kernels.hopper.config import GemmConfig
+from cutecamp_kernels.hopper.protocols import Epilogue, Storage
 
 ACTIVATIONS = {"relu": evt.relu, "gelu_tanh": evt.gelu_tanh, "silu": evt.silu}
 
@@ -35,12 +35,18 @@ class Fusion:
     swapped: Constexpr[bool] = False
     """The kernel computes Dᵀ, in which the bias is a column."""
 
-    def around(self, store: TmaStoreEpilogue, tiled_mma: cute.TiledMma) -> Epilogue[cute.Tensor]:
+    def around(
+        self,
+        store: Epilogue[Storage],
+        config: GemmConfig,
+        tiled_mma: cute.TiledMma,
+        shape: tuple[Int32, Int32],
+    ) -> Epilogue[Storage]:
         if self.mBias is None and self.activation is None:
             return store
         tree = linear_tree(self.mBias is not None, self.activation, self.swapped)
         arguments = {} if self.mBias is None else {"bias": self.mBias}
-        return Fused(tree, store, arguments, store.config, tiled_mma, store.mD.shape)
+        return Fused(tree, store, arguments, config, tiled_mma, shape)
 
     def on_vector(self, sums: TensorSSA, column: Int32) -> TensorSSA:
         """For neighbours in a row: split-K's sums do not lie as an accumulator's do."""

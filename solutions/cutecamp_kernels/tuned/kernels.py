@@ -1,84 +1,130 @@
 """Each design of the menu, as parts for the one kernel. Every launch starts early."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import cutlass.cute as cute
 from cuda.bindings.driver import CUstream
 from cutlass import Int32
 
-from cutecamp_kernels.hopper import stream_k
 from cutecamp_kernels.hopper.config import WGMMA_M, GemmConfig
 from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
-from cutecamp_kernels.hopper.kernel import Consumers, Cooperative, launch
+from cutecamp_kernels.hopper.kernel import Consumers, Cooperative, gemm_kernel, launch
 from cutecamp_kernels.hopper.mainloop import Mainloop
 from cutecamp_kernels.hopper.ping_pong import PingPong
-from cutecamp_kernels.hopper.protocols import Epilogue
+from cutecamp_kernels.hopper.protocols import Epilogue, Scheduler
 from cutecamp_kernels.hopper.scheduler import PersistentScheduler
+from cutecamp_kernels.hopper.stream_k import FixUp
+from cutecamp_kernels.hopper.stream_k_scheduler import StreamKScheduler
 from cutecamp_kernels.hopper.whole_tile import WholeTileEpilogue, WholeTileMainloop
 from cutecamp_kernels.hopper.workspace import Workspace
 from cutecamp_kernels.occupancy import resident_blocks
 from cutecamp_kernels.tuned import split_k
-from cutecamp_kernels.tuned.edges import InwardEpilogue, InwardMainloop
+from cutecamp_kernels.tuned.cluster_sum import ClusterScheduler, ClusterSum
+from cutecamp_kernels.tuned.deferred import DeferredStore, Deferring
+from cutecamp_kernels.tuned.edges import InwardEpilogue
 from cutecamp_kernels.tuned.fusion import Fusion
+from cutecamp_kernels.tuned.head_start import HeadStart
+from cutecamp_kernels.tuned.tall import SHARE, TallEpilogue, TallMainloop
+from cutecamp_kernels.tuned.unsigned import UnsignedMainloop, UnsignedScheduler
+
+_Loop = TypeVar("_Loop", bound=Mainloop)
 
 
-def cooperative(
-    config: GemmConfig,
-    mA: cute.Tensor,  # (M, K)
-    mB: cute.Tensor,  # (N, K)
-    mD: cute.Tensor,  # (M, N)
-    fusion: Fusion,
-    stream: CUstream,
-) -> None:
-    mainloop = Mainloop.create(config, mA, mB)
-    epilogue = _epilogue(config, mD, fusion, mainloop)
-    _whole_tiles(mainloop, epilogue, mD, stream, Cooperative())
+@dataclass(frozen=True)
+class Product:
+    """One call of `linear`, while it is traced. Each public method launches it by one design."""
 
+    config: GemmConfig
+    mA: cute.Tensor  # (M, K): x, or the weight if `fusion.swapped`.
+    mB: cute.Tensor  # (N, K): the other.
+    mD: cute.Tensor  # (M, N)
+    fusion: Fusion
+    stream: CUstream
 
-def ping_pong(
-    config: GemmConfig,
-    mA: cute.Tensor,
-    mB: cute.Tensor,
-    mD: cute.Tensor,
-    fusion: Fusion,
-    stream: CUstream,
-) -> None:
-    mainloop = WholeTileMainloop.create(config, mA, mB)
-    one_slab = _epilogue(replace(config, tile_m=WGMMA_M), mD, fusion, mainloop)
-    _whole_tiles(mainloop, WholeTileEpilogue(config, one_slab), mD, stream, PingPong())
+    def cooperative(self) -> None:
+        mainloop = self._mainloop(Mainloop)
+        self._whole_tiles(mainloop, self._epilogue(mainloop, self.config.tile_m), Cooperative())
 
+    def deferred(self) -> None:
+        mainloop = self._mainloop(Mainloop)
+        self._whole_tiles(mainloop, self._deferred_epilogue(mainloop), Deferring())
 
-def streamed(
-    workspace: Workspace,
-    mA: cute.Tensor,
-    mB: cute.Tensor,
-    mD: cute.Tensor,
-    fusion: Fusion,
-    stream: CUstream,
-) -> None:
-    threads = (cute.size(workspace.mCounters), 1, 1)
-    clear_kernel(workspace.mCounters).launch(grid=(1, 1, 1), block=threads, stream=stream)
-    mainloop = Mainloop.create(workspace.config, mA, mB)
-    epilogue = _epilogue(workspace.config, mD, fusion, mainloop)
-    stream_k.launch(mainloop, epilogue, workspace, stream, early=True)
+    def tall(self) -> None:
+        mainloop = self._mainloop(TallMainloop)
+        self._whole_tiles(mainloop, TallEpilogue(self._epilogue(mainloop, SHARE)), Cooperative())
 
+    def ping_pong(self) -> None:
+        mainloop = self._mainloop(WholeTileMainloop)
+        epilogue = WholeTileEpilogue(self.config, self._epilogue(mainloop, WGMMA_M))
+        self._whole_tiles(mainloop, epilogue, PingPong())
 
-def split(
-    config: GemmConfig,
-    mA: cute.Tensor,
-    mB: cute.Tensor,
-    mD: cute.Tensor,
-    mPartials: cute.Tensor,  # (M, N, split), FP32
-    fusion: Fusion,
-    stream: CUstream,
-) -> None:
-    mainloop = Mainloop.create(config, mA, mB)
-    scheduler = split_k.SplitKScheduler(_scheduler(mainloop, mD), mPartials.shape[2])
-    epilogue = split_k.PartialEpilogue(config, mPartials)
-    launch(scheduler, InwardMainloop(mainloop, mD.shape), epilogue, stream, early=True)
-    if fusion.swapped:  # The sum runs along the contiguous mode.
-        mPartials, mD = transposed(mPartials), transposed(mD)
-    split_k.launch_sum(mPartials, mD, fusion, stream)
+    def stream_k(self, workspace: Workspace) -> None:
+        threads = cute.size(workspace.mCounters), 1, 1
+        clear_kernel(workspace.mCounters).launch(
+            grid=(1, 1, 1), block=threads, stream=self.stream, use_pdl=True
+        )
+        mainloop = self._mainloop(Mainloop)
+        scheduler = StreamKScheduler.create(self.config, self._sizes(), workspace.blocks())
+        epilogue = FixUp(self._deferred_epilogue(mainloop), scheduler, workspace)
+        launch(scheduler, mainloop, epilogue, self.stream, Deferring(), early=True)
+
+    def split_k(self, mPartials: cute.Tensor) -> None:
+        """`mPartials` is FP32, (rows of x, rows of the weight, split)."""
+        loads = UnsignedMainloop(self._mainloop(split_k.PassingMainloop), self.mD.shape)
+        scheduler = split_k.SplitKScheduler(self._order(), mPartials.shape[2])
+        epilogue = split_k.PartialEpilogue(self.config, self._flipped(mPartials))
+        launch(scheduler, loads, epilogue, self.stream, early=True)
+        split_k.launch_sum(mPartials, self._flipped(self.mD), self.fusion, self.stream)
+
+    def cluster_sum(self, splits: Int32) -> None:
+        scheduler = ClusterScheduler(self._order(), splits)
+        loads = self._loads(self._mainloop(Mainloop), scheduler)
+        epilogue = ClusterSum(self.config, self._flipped(self.mD), self.fusion, splits)
+        # `launch` would take the cluster from the configuration, which is fixed when compiling.
+        gemm_kernel(scheduler, loads, epilogue, Cooperative(), True).launch(
+            grid=scheduler.grid(),
+            block=(self.config.threads, 1, 1),
+            cluster=(1, 1, splits),
+            min_blocks_per_mp=1,
+            stream=self.stream,
+            use_pdl=True,
+        )
+
+    def _whole_tiles(
+        self, mainloop: Mainloop, epilogue: Epilogue[Any], consumers: Consumers
+    ) -> None:
+        scheduler, stores = self._order(), InwardEpilogue(epilogue, self.config, self.mD.shape)
+        loads = self._loads(mainloop, scheduler)
+        launch(scheduler, loads, stores, self.stream, consumers, early=True)
+
+    def _mainloop(self, kind: type[_Loop]) -> _Loop:
+        return kind.create(self.config, self.mA, self.mB)
+
+    def _loads(self, mainloop: Mainloop, scheduler: Scheduler) -> HeadStart:
+        return HeadStart(mainloop, self.mD.shape, scheduler, self.fusion.swapped)
+
+    def _epilogue(self, mainloop: Mainloop, rows: int) -> Epilogue[Any]:
+        """For tiles of so many rows, of which each consumer has 64."""
+        store = TmaStoreEpilogue.create(
+            replace(self.config, tile_m=rows), self.mD, mainloop.tiled_mma
+        )
+        return self.fusion.around(store, store.config, mainloop.tiled_mma, self.mD.shape)
+
+    def _deferred_epilogue(self, mainloop: Mainloop) -> Epilogue[Any]:
+        store = DeferredStore(TmaStoreEpilogue.create(self.config, self.mD, mainloop.tiled_mma))
+        return self.fusion.around(store, self.config, mainloop.tiled_mma, self.mD.shape)
+
+    def _order(self) -> PersistentScheduler:
+        blocks = resident_blocks(self.config.cluster_size)
+        return UnsignedScheduler.create(self.config, self._sizes(), blocks)
+
+    def _sizes(self) -> tuple[Int32, Int32, Int32]:
+        return *self.mD.shape, self.mA.shape[1]
+
+    def _flipped(self, mX: cute.Tensor) -> cute.Tensor:
+        """From the caller's view of the output to the kernel's, or back."""
+        return transposed(mX) if self.fusion.swapped else mX
 
 
 def transposed(mX: cute.Tensor) -> cute.Tensor:
@@ -90,28 +136,6 @@ def transposed(mX: cute.Tensor) -> cute.Tensor:
 @cute.kernel
 def clear_kernel(mCounters: cute.Tensor) -> None:
     """Launching this from compiled code takes the host less time than `torch.zeros` does."""
+    cute.arch.griddepcontrol_launch_dependents()
+    cute.arch.griddepcontrol_wait()  # An earlier kernel may still be using this memory.
     mCounters[cute.arch.thread_idx()[0]] = Int32(0)
-
-
-def _whole_tiles(
-    mainloop: Mainloop,
-    epilogue: Epilogue[cute.Tensor],
-    mD: cute.Tensor,
-    stream: CUstream,
-    consumers: Consumers,
-) -> None:
-    loads = InwardMainloop(mainloop, mD.shape)
-    stores = InwardEpilogue(epilogue, mainloop.config, mD.shape)
-    launch(_scheduler(mainloop, mD), loads, stores, stream, consumers, early=True)
-
-
-def _scheduler(mainloop: Mainloop, mD: cute.Tensor) -> PersistentScheduler:
-    config, k = mainloop.config, mainloop.a.tensor.shape[1]
-    return PersistentScheduler.create(config, (*mD.shape, k), resident_blocks(config.cluster_size))
-
-
-def _epilogue(
-    config: GemmConfig, mD: cute.Tensor, fusion: Fusion, mainloop: Mainloop
-) -> Epilogue[cute.Tensor]:
-    store = TmaStoreEpilogue.create(config, mD, mainloop.tiled_mma)
-    return fusion.around(store, mainloop.tiled_mma)

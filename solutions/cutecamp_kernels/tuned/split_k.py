@@ -9,14 +9,18 @@ from dataclasses import dataclass
 import cutlass
 import cutlass.cute as cute
 from cuda.bindings.driver import CUstream
-from cutlass import Boolean, Constexpr, Float32, Int32
+from cutlass import Boolean, Constexpr, Float32, Int32, Int64
 from cutlass.memory import SmemAllocator
 
 from cutecamp_kernels.hopper.config import WARPGROUP, WGMMA_M, GemmConfig
+from cutecamp_kernels.hopper.mainloop import Mainloop, MainloopStorage, TmaOperand
 from cutecamp_kernels.hopper.scheduler import Block, PersistentScheduler, Work
 from cutecamp_kernels.tuned import edges
 from cutecamp_kernels.tuned.fusion import Fusion, vector_at
+from cutecamp_kernels.tuned.unsigned import divide
 
+_EVICT_FIRST = 0x12F0000000000000
+"""The cache policy that CUTLASS calls `TMA::CacheHintSm90::EVICT_FIRST`."""
 _VECTOR = 4
 _THREADS = 128
 _IN_FLIGHT = 8
@@ -35,8 +39,7 @@ class SplitKScheduler:
         return *self.order.grid()[:2], self._tiles() * self.splits
 
     def first_work(self, block: Block) -> Work:
-        # Neighbours take the same slice of different tiles, so they share their loads in L2.
-        split, tile = block[2] // self._tiles(), block[2] % self._tiles()
+        split, tile = self._place(block[2])
         whole = self.order.first_work((block[0], block[1], tile))
         begin, end = self._start(split), self._start(split + 1)
         return whole._replace(k_begin=begin, k_end=end, position=Int32(split))
@@ -44,12 +47,49 @@ class SplitKScheduler:
     def next_work(self, work: Work, block: Block) -> Work:
         return work._replace(valid=Boolean(False))
 
+    def _place(self, index: Int32) -> tuple[Int32, Int32]:
+        """Neighbours take the same slice of different tiles, so they share their loads in L2."""
+        return divide(index, self._tiles())
+
     def _tiles(self) -> Int32:
         return self.order.clusters_m * self.order.clusters_n
 
     def _start(self, split: Int32) -> Int32:
-        short, longer = self.order.k_blocks // self.splits, self.order.k_blocks % self.splits
+        short, longer = divide(self.order.k_blocks, self.splits)
         return Int32(split * short + cute.math.min(Int32(split), longer))
+
+
+@dataclass(frozen=True)
+class PassingMainloop(Mainloop):
+    """Tells L2 to give up the operands first, so that it still has the partial sums at the end."""
+
+    @cute.jit
+    def load(self, storage: MainloopStorage, work: Work, step: Int32) -> Int32:
+        x, y, _ = cute.arch.block_in_cluster_idx()
+        a = self.a, 1, *self.a.partition(storage.sA, work.m, y)
+        b = self.b, 0, *self.b.partition(storage.sB, work.n, x)
+        for k in cutlass.range(work.k_begin, work.k_end, unroll=1):
+            full, stage = storage.pipeline.producer_acquire(step), storage.pipeline.stage(step)
+            self._issue(*a, k, stage, full)
+            self._issue(*b, k, stage, full)
+            step += 1
+        return step
+
+    def _issue(
+        self,
+        operand: TmaOperand,
+        shared_along: int,
+        staged: cute.Tensor,
+        source: cute.Tensor,
+        k: Int32,
+        stage: Int32,
+        full: cute.Pointer,
+    ) -> None:
+        options = {"tma_bar_ptr": full, "cache_policy": Int64(_EVICT_FIRST)}
+        if operand.sharers > 1:
+            cluster, block = cute.make_layout(self.config.cluster), cute.arch.block_in_cluster_idx()
+            options["mcast_mask"] = cute.make_layout_image_mask(cluster, block, mode=shared_along)
+        cute.copy(operand.atom, source[None, k], staged[None, stage], **options)
 
 
 @dataclass(frozen=True)

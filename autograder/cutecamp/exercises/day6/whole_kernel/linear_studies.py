@@ -72,7 +72,7 @@ def unseen() -> list[dict[str, Any]]:
         return multiple * round(low * math.pow(high / low, rng.random()) / multiple)
 
     shapes = [(size(16, 16384, 1), size(512, 16384, 64), size(512, 16384, 64)) for _ in range(20)]
-    return [_row(shape, "float16") for shape in sorted(shapes)]
+    return [_row(shape, "bfloat16") for shape in sorted(shapes)]
 
 
 def _row(shape: Shape, dtype: str, transposed: Order = _AS_STORED) -> dict[str, Any]:
