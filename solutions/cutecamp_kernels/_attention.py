@@ -124,10 +124,11 @@ def _scale(scale: float | None, q: torch.Tensor) -> float:
 
 
 def _new_like(x: torch.Tensor, *_: Any) -> torch.Tensor:
-    batch, heads, length, size = x.shape
-    if x.stride(1) < x.stride(2):
+    strides = x.stride()
+    if strides[1] < strides[2]:
+        heads, length, size = x.shape[1:]
         return x.new_empty_strided(x.shape, (length * heads * size, size, heads * size, 1))
-    return x.new_empty(batch, heads, length, size)
+    return torch.empty_like(x, memory_format=torch.contiguous_format)
 
 
 def _new_log_sums(q: torch.Tensor) -> torch.Tensor:
@@ -143,14 +144,15 @@ def _check(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, *options: Any) -> 
         raise ValueError(f'causal must be True or False, or "lower_right", not {causal!r}')
     if scale is not None and not isinstance(scale, _operands.NUMBERS):
         raise ValueError(f"scale must be a Python number or None, not a {type(scale).__name__}")
-    for name, x in (("q", q), ("k", k), ("v", v)):
-        if x.ndim != 4:
+    shapes = {"q": q.shape, "k": k.shape, "v": v.shape}
+    for name, shape in shapes.items():
+        if len(shape) != 4:
             raise ValueError(
-                f"{name} must be (batch, heads, length, head size), not {tuple(x.shape)}"
+                f"{name} must be (batch, heads, length, head size), not {tuple(shape)}"
             )
-    if k.shape != v.shape:
+    if shapes["k"] != shapes["v"]:
         raise ValueError(f"k and v must have one shape, not {tuple(k.shape)} and {tuple(v.shape)}")
-    (batch, heads, queries, size), (key_batch, key_heads, keys, key_size) = q.shape, k.shape
+    (batch, heads, queries, size), (key_batch, key_heads, keys, key_size) = shapes["q"], shapes["k"]
     if batch != key_batch or size != key_size:
         raise ValueError(
             f"q and k must agree in batch and head size, not {tuple(q.shape)} and {tuple(k.shape)}"

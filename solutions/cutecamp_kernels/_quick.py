@@ -46,19 +46,23 @@ class QuickEntry:
 
     def __call__(self, *arguments: Any) -> None:
         """Launch on the GPU's current stream."""
-        if torch.cuda.current_device() != self._device:
+        if torch._C._cuda_getDevice() != self._device:
             with torch.cuda.device(self._device):
                 return self(*arguments)
-        # `current_stream()` builds an object.
+        # `torch.cuda` has public forms of both look-ups, which take several times as long.
         self._compiled(flatten(arguments), torch._C._cuda_getCurrentRawStream(self._device))
 
 
 def flatten(arguments: Sequence[Any]) -> list[float]:
     numbers: list[float] = []
     for value in arguments:
+        if value is None:
+            continue
         if isinstance(value, torch.Tensor):
-            numbers += (value.data_ptr(), *value.shape, *value.stride())
-        elif value is not None:
+            numbers.append(value.data_ptr())
+            numbers += value.shape
+            numbers += value.stride()
+        else:
             numbers.append(value)
     return numbers
 

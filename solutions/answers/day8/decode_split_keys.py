@@ -12,7 +12,7 @@ from cutecamp_kernels.fused_attention.roles import launch
 from cutecamp_kernels.fused_attention.softmax import OnlineSoftmax
 from cutecamp_kernels.hopper.pipeline import TmaPipeline
 
-DECODING = AttentionConfig(tile_m=64, stages=3, ping_pong=False, ragged=True)
+DECODING = AttentionConfig(tile_m=64, stages=2, ping_pong=False, ragged=True)
 
 
 def heads_as_rows(mX: cute.Tensor, key_heads: Int32) -> cute.Tensor:

@@ -121,12 +121,12 @@ def program(
 ) -> tuple[Any, list[TensorType | None]]:
     """The entry that `forward` calls, and its types."""
     consumers = tile_m // WGMMA_M
-    alone = consumers == 1  # Then memory sets the pace, so keep more loads in flight.
+    alone = consumers == 1
     config = AttentionConfig(
         width,
         causal,
         tile_m,
-        stages=(384 if alone else 256) // width,
+        stages=256 // width,
         ping_pong=not alone,
         # Only two consumers of narrow heads have the registers to overlap an optimistic softmax.
         overlap=alone or (consumers, width) == (2, 64),

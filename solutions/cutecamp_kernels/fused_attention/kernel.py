@@ -32,15 +32,7 @@ def attend(
     """
     softmax = OnlineSoftmax.create(consumer.config)
     scores, weights, out = consumer.registers()
-    # The first block has no product to hide behind.
-    k_ring.consumer_wait(step)
-    consumer.issue_scores(scores, step)
-    warpgroup.wait_group(0)
-    k_ring.consumer_release(step)
-    consumer.mask(scores)
-    consumer.mask_front(scores, blocks - 1)
-    softmax.update(scores)
-    consumer.convert(scores, weights)
+    _first_block(consumer, k_ring, softmax, scores, weights, step, blocks)
 
     for block in cutlass.range(blocks - 1, unroll=1):
         # Our turn: queue both products, and hand the tensor cores on without waiting for either.
@@ -64,13 +56,7 @@ def attend(
         consumer.convert(scores, weights)
         step += 1
 
-    # The last block's weights have yet to meet their values.
-    v_ring.consumer_wait(step)
-    consumer.issue_output(out, weights, step)
-    warpgroup.wait_group(0)
-    v_ring.consumer_release(step)
-    softmax.normalize(out)
-    consumer.keep(softmax)
+    _last_block(consumer, v_ring, softmax, out, weights, step)
     return out
 
 
@@ -90,14 +76,7 @@ def attend_optimistically(
     softmax = OnlineSoftmax.create(consumer.config)
     scores, weights, out = consumer.registers()
     attempt = cute.make_fragment_like(scores)
-    k_ring.consumer_wait(step)
-    consumer.issue_scores(scores, step)
-    warpgroup.wait_group(0)
-    k_ring.consumer_release(step)
-    consumer.mask(scores)
-    consumer.mask_front(scores, blocks - 1)
-    softmax.update(scores)
-    consumer.convert(scores, weights)
+    _first_block(consumer, k_ring, softmax, scores, weights, step, blocks)
 
     for block in cutlass.range(blocks - 1, unroll=1):
         k_ring.consumer_wait(step + 1)
@@ -128,13 +107,45 @@ def attend_optimistically(
             consumer.convert(scores, weights)
         step += 1
 
+    _last_block(consumer, v_ring, softmax, out, weights, step)
+    return out
+
+
+def _first_block(
+    consumer: Consumer,
+    k_ring: TmaPipeline,
+    softmax: OnlineSoftmax,
+    scores: cute.Tensor,
+    weights: cute.Tensor,
+    step: Uint32,
+    blocks: Int32,
+) -> None:
+    """It has no product to hide behind."""
+    k_ring.consumer_wait(step)
+    consumer.issue_scores(scores, step)
+    warpgroup.wait_group(0)
+    k_ring.consumer_release(step)
+    consumer.mask(scores)
+    consumer.mask_front(scores, blocks - 1)
+    softmax.update(scores)
+    consumer.convert(scores, weights)
+
+
+def _last_block(
+    consumer: Consumer,
+    v_ring: TmaPipeline,
+    softmax: OnlineSoftmax,
+    out: cute.Tensor,
+    weights: cute.Tensor,
+    step: Uint32,
+) -> None:
+    """Its weights have yet to meet their values."""
     v_ring.consumer_wait(step)
     consumer.issue_output(out, weights, step)
     warpgroup.wait_group(0)
     v_ring.consumer_release(step)
     softmax.normalize(out)
     consumer.keep(softmax)
-    return out
 
 
 def loop_of(config: AttentionConfig) -> Attend:

@@ -1,5 +1,6 @@
 """Putting together the outputs of splits of the keys, each weighted by its share of the softmax."""
 
+from functools import reduce
 from typing import cast
 
 import cutlass
@@ -9,6 +10,8 @@ from cutlass import Constexpr, Float32, Float64
 
 _THREADS = 128
 """One for each column."""
+_BLOCK = 16
+"""Splits whose loads are all under way before any is needed."""
 
 
 @cute.jit
@@ -42,14 +45,18 @@ def _merge_kernel(
         cute.arch.griddepcontrol_wait()
     if column < mO.shape[3]:
         largest, total, out = mPartSums.element_type(-3e38), Float32(0.0), Float32(0.0)
-        for split in cutlass.range(splits, unroll=8):
-            part = head * splits + split
-            log_sum = mPartSums[batch, part, query]
-            new = _larger(largest, log_sum)
+        for first in cutlass.range(0, splits, _BLOCK, unroll=1):
+            # Past the last split, load that one again and give it no weight.
+            parts = [head * splits + cute.math.min(first + i, splits - 1) for i in range(_BLOCK)]
+            log_sums = [mPartSums[batch, part, query] for part in parts]
+            values = [mParts[batch, part, query, column] for part in parts]
+            new = reduce(_larger, log_sums, largest)
             shrink = cute.math.exp(Float32(largest - new), fastmath=True)
-            weight = cute.math.exp(Float32(log_sum - new), fastmath=True)
-            out = out * shrink + mParts[batch, part, query, column] * weight
-            largest, total = new, total * shrink + weight
+            largest, total, out = new, total * shrink, out * shrink
+            for i in cutlass.range_constexpr(_BLOCK):
+                weight = cute.math.exp(Float32(log_sums[i] - new), fastmath=True)
+                weight *= Float32(first + i < splits)
+                total, out = total + weight, out + values[i] * weight
         # The total is at least 1, unless the query saw no key.
         mO[batch, head, query, column] = (out / cute.arch.fmax(total, 1.0)).to(mO.element_type)
         if cutlass.const_expr(mLogSums is not None):  # Every thread has the same value.

@@ -17,8 +17,9 @@ from cutecamp_kernels import attention, linear
 _SHAPES_BY_WORKSPACE = {
     "linear": (256, 256, 256),
     "linear by split-K": (256, 1024, 32768),
-    "linear by Stream-K": (2560, 2560, 16384),
+    "linear by Stream-K": (3584, 3840, 8192),
 }
+_ROUNDS = 25
 _CALLS = 100
 """Few enough that the driver's queue of launches does not fill."""
 
@@ -48,7 +49,7 @@ def compare() -> dict[str, Any]:
     }
     return {
         "races": [*races, *operator_studies.races()],
-        "host_us": {name: _host_seconds(call) * 1e6 for name, call in timed.items()},
+        "host_us": _host_microseconds(timed),
         "workspace_mib": workspace / 2**20,
     }
 
@@ -64,15 +65,17 @@ def _race(
     return {"work": work, "baseline": baseline, "ratio": seconds["theirs"] / seconds["ours"]}
 
 
-def _host_seconds(call: Callable[[], Any]) -> float:
-    rounds = []
-    for _ in range(15):
-        torch.cuda.synchronize()
-        began = time.perf_counter()
-        for _ in range(_CALLS):
-            call()
-        rounds.append((time.perf_counter() - began) / _CALLS)
-    return statistics.median(rounds)
+def _host_microseconds(calls: dict[str, Callable[[], Any]]) -> dict[str, float]:
+    """They take turns, so that a busy moment of the processor falls on all alike."""
+    rounds: dict[str, list[float]] = {name: [] for name in calls}
+    for _ in range(_ROUNDS):
+        for name, call in calls.items():
+            torch.cuda.synchronize()
+            began = time.perf_counter()
+            for _ in range(_CALLS):
+                call()
+            rounds[name].append((time.perf_counter() - began) / _CALLS * 1e6)
+    return {name: statistics.median(times) for name, times in rounds.items()}
 
 
 def _extra_bytes(call: Callable[[], torch.Tensor]) -> int:
