@@ -171,6 +171,7 @@ CAUSES = {
         "wide tiles": "are never written.*Is the scheduler's tile as wide as what is stored",
         "the gate twice": "is wrong: both factors come from the gate",
         "no gate, and a wide store": "the gate's product alone.*`GatedEpilogue`",
+        "no gate at all": "multiplies other sums together",
     },
 }
 

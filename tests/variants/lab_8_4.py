@@ -33,6 +33,7 @@ VARIANTS = [
         {"from cutecamp_kernels.evt import silu": OWN_SILU},
     ),
     hopper("swapped", {GATED: SWAPPED}, "swapped", "any"),
+    hopper("no gate at all", {GATED: "halves[None, 1].load()"}, "Case 1 of", "any"),
     hopper(
         "wide tiles", {"Scheduler.create(HALF": "Scheduler.create(WIDE"}, "scheduler's tile", "any"
     ),

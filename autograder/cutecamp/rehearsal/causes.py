@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cutecamp.rehearsal.findings import Place
-from cutecamp.rehearsal.formulas import Factor, Formula, Sum, names, parts, same_function
+from cutecamp.rehearsal.formulas import GROUP, Factor, Formula, Sum, names, parts, same_function
 from cutecamp.rehearsal.terms import LEDGER, Cells, Node, hashes
 from cutecamp.rehearsal.wording import element, listed
 
@@ -145,7 +145,9 @@ def _swapped(got: Formula, want: Formula, extra: Sum, missing: Sum, computed: li
             text = f"It has {surplus} where {lacks} should be."
         else:
             text = f"It lacks {lacks}." if lacks else f"It has {surplus} where none should be."
-        if unapplied := [
+        if has[GROUP] != names(due).count(GROUP):
+            text = "It multiplies other sums together than it should."
+        elif unapplied := [
             x.name.replace("inverse", "1/(…)")
             for x in due
             if x.kind != "input" and x.name not in has

@@ -12,7 +12,7 @@ import numpy as np
 from cutecamp.rehearsal.terms import LEDGER, Node, hashes
 from cutecamp.rehearsal.wording import element
 
-_GROUP = "()"
+GROUP = "()"
 _SHOWN = 3
 _FUNCTIONS: dict[str, Callable[..., float]] = {
     **{
@@ -85,7 +85,7 @@ class Formula:
     def arguments(self, factor: Factor) -> list[Sum]:
         """What lies inside a function or a bracket."""
         cell = self.cells[factor]
-        if factor.kind == _GROUP:
+        if factor.kind == GROUP:
             return [self.expanded(cell)]
         sums = [self.expanded(operand) for operand in parts(cell)[1]]
         if factor.kind in ("max", "min"):  # A constant goes last, however it was written.
@@ -139,9 +139,9 @@ class Formula:
         if factor.kind == "junk":
             return "junk"
         inner = "…"
-        if depth < (2 if factor.kind != _GROUP else 1):
+        if depth < (2 if factor.kind != GROUP else 1):
             inner = ", ".join(self.text(some, depth + 1) for some in self.arguments(factor))
-        return {_GROUP: "", "inverse": "1/"}.get(factor.kind, factor.kind) + f"({inner})"
+        return {GROUP: "", "inverse": "1/"}.get(factor.kind, factor.kind) + f"({inner})"
 
     def _expand(self, cell: int) -> Sum:
         node, operands, pairs = parts(cell)
@@ -175,7 +175,7 @@ class Formula:
     def _times(self, a: int, b: int) -> Sum:
         left, right = self.expanded(a), self.expanded(b)
         if min(len(left), len(right)) > 2:
-            left, right = (self._single(Factor(_GROUP, _GROUP, (hashes(x),)), x) for x in (a, b))
+            left, right = (self._single(Factor(GROUP, GROUP, (hashes(x),)), x) for x in (a, b))
         pairs = itertools.product(left.items(), right.items())
         return _added({tuple(sorted(p + q)): x * y} for (p, x), (q, y) in pairs)
 
