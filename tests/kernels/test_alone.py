@@ -48,7 +48,12 @@ INSTRUCTIONS = {
 }
 BUILDS = {
     **{name: partial(compile_entry, *program) for name, program in PROGRAMS.items()},
-    "linear": partial(entry.compile_kernel, MENU[0], HALF, (1, 1), True, "silu"),
+    **{
+        f"linear, {kernel.design}": partial(
+            entry.compile_kernel, kernel, HALF, (1, 1), True, "silu"
+        )
+        for kernel in MENU
+    },
     "an entry": lambda options: CompiledEntry(gemm.gemm, [MATRIX] * 3, options).compiled,
 }
 
