@@ -79,6 +79,8 @@ def _busiest(known: dict[str, float], page: dict[str, float], faulty: bool) -> I
     shares += [f"the tensor cores {known['tensor']:.0f}%"] if known.get("tensor") else []
     yield f"How busy each unit was, against its peak: {', '.join(shares)}."
     busiest = max(loads, key=loads.__getitem__)
+    if busiest == "L2 Cache Throughput" and loads.get("DRAM Throughput", 0) >= BUSY:
+        busiest = "DRAM Throughput"  # Every byte of it passes through L2, and keeps that busy too.
     unit, advice = _UNITS[busiest]
     if loads[busiest] >= BUSY:
         verdict = "So it is limited by" if loads[busiest] >= SATURATED else "The nearest limit is"

@@ -206,6 +206,12 @@ def test_a_full_reports_bytes_are_not_taken_for_a_percentage():
     assert "None is near its limit" in profiles.explain({}, page)
 
 
+@pytest.mark.parametrize(("memory", "advice"), [(68, "move fewer bytes"), (14, "Ask L2 for less")])
+def test_l2_is_blamed_only_if_device_memory_is_not_what_keeps_it_busy(memory, advice):
+    page = f"    DRAM Throughput    %    {memory}\n    L2 Cache Throughput    %    80"
+    assert advice in profiles.explain({}, page)
+
+
 def test_real_bank_conflicts_are_noticed():
     for name, counts in record.entry("studies", "bank-conflicts")["data"]["transposes"].items():
         metrics = {profiles._NAMES[k]: v for k, v in counts.items() if k in profiles._NAMES}
