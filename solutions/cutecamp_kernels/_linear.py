@@ -39,7 +39,7 @@ def linear(
     another stride that are multiples of 16 bytes. Any other goes through aligned copies, a piece
     at a time. Leading dimensions that no single stride spans cost a whole copy of `x`.
 
-    The sizes decide which of a few kernels runs. Each is compiled when it is first needed, for one
+    The sizes decide which of many kernels runs. Each is compiled when it is first needed, for one
     element type, pair of contiguous dimensions and epilogue. It has backward and forward-mode
     derivatives, and works under `torch.compile` and in CUDA graphs.
 
