@@ -1,5 +1,6 @@
 """`swiglu`: the gated product of `tuned/gated.py` as a PyTorch operator."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ from cutecamp_kernels._compiling import once
 from cutecamp_kernels._dispatch import Operator, autocast
 from cutecamp_kernels._linear import linear
 from cutecamp_kernels._quick import QuickEntry
+from cutecamp_kernels._sum_of_products import sum_of_products
 from cutecamp_kernels.hopper.config import GemmConfig
 from cutecamp_kernels.hopper.whole_tile import PingPongConfig
 from cutecamp_kernels.launch import TensorType
@@ -114,15 +116,27 @@ class _Recorded(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        if torch.is_grad_enabled():
-            raise NotImplementedError("swiglu has no second derivative, so no `create_graph=True`")
-        (x, gate, up, gates, ups), wanted = ctx.saved_tensors, ctx.needs_input_grad
-        dgates, dups = _backward_operator(gradients[0], gates, ups)
-        return (
-            linear(dgates, gate.T).add_(linear(dups, up.T)) if wanted[0] else None,
-            linear(dgates.T, x.T) if wanted[1] else None,
-            linear(dups.T, x.T) if wanted[2] else None,
-        )
+        refuse_second_derivative()
+        *inputs, gates, ups = ctx.saved_tensors
+        products = _backward_operator(gradients[0], gates, ups)
+        return input_gradients(inputs, products, ctx.needs_input_grad)
+
+
+def refuse_second_derivative() -> None:
+    if torch.is_grad_enabled():
+        raise NotImplementedError("swiglu has no second derivative, so no `create_graph=True`")
+
+
+def input_gradients(
+    inputs: Sequence[torch.Tensor], products: Sequence[torch.Tensor], wanted: Sequence[bool]
+) -> tuple[torch.Tensor | None, ...]:
+    """Of x and the two weights, from the gradients of the two products."""
+    (x, gate, up), (dgates, dups) = inputs, products
+    return (
+        sum_of_products((dgates, gate.T), (dups, up.T)) if wanted[0] else None,
+        linear(dgates.T, x.T) if wanted[1] else None,
+        linear(dups.T, x.T) if wanted[2] else None,
+    )
 
 
 def _check(x: torch.Tensor, gate: torch.Tensor, up: torch.Tensor) -> None:

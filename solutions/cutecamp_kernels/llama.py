@@ -9,6 +9,8 @@ from transformers import AttentionInterface, AttentionMaskInterface, Cache
 from transformers.masking_utils import sdpa_mask
 
 from cutecamp_kernels import attention, cross_entropy, linear, rms_norm, swiglu
+from cutecamp_kernels._feed_forward import feed_forward
+from cutecamp_kernels._projections import projections
 from cutecamp_kernels._rotary import rotary
 
 _NAME = "cutecamp"
@@ -64,10 +66,12 @@ def _self_attend(module: Any, *arguments: Any, **options: Any) -> Any:
     if arguments or not _is_plain_call(module, **options):
         return type(module).forward(module, *arguments, **options)
     x, (cos, sin) = options.pop("hidden_states"), options.pop("position_embeddings")
-    q, k, v = (
-        project(x).unflatten(-1, (-1, module.head_dim))
-        for project in (module.q_proj, module.k_proj, module.v_proj)
-    )
+    layers = module.q_proj, module.k_proj, module.v_proj
+    if all(map(_is_bare, layers)):
+        projected = projections(x, *((layer.weight, layer.bias) for layer in layers))
+    else:
+        projected = tuple(layer(x) for layer in layers)
+    q, k, v = (t.unflatten(-1, (-1, module.head_dim)) for t in projected)
     q, k, v = (t.transpose(1, 2) for t in (rotary(q, cos, sin), rotary(k, cos, sin), v))
     dropout = module.attention_dropout if module.training else 0.0
     out, weights = _attend(module, q, k, v, dropout=dropout, scaling=module.scaling, **options)
@@ -85,18 +89,25 @@ def _is_plain_call(module: Any, **options: Any) -> bool:
 
 
 def _feed_forward(module: Any, x: torch.Tensor) -> Any:
-    gate, up = module.gate_proj, module.up_proj
-    if _is_only_a_weight(gate) and _is_only_a_weight(up):
-        return module.down_proj(swiglu(x, gate.weight, up.weight))
-    return type(module).forward(module, x)
+    gate, up, down = module.gate_proj, module.up_proj, module.down_proj
+    if not (_is_only_a_weight(gate) and _is_only_a_weight(up)):
+        return type(module).forward(module, x)
+    if _is_only_a_weight(down):
+        return feed_forward(x, gate.weight, up.weight, down.weight)
+    return down(swiglu(x, gate.weight, up.weight))
 
 
 def _is_only_a_weight(module: Any) -> bool:
-    """An adapter, a bias or a hook would be left out, if its weight were used in its place."""
-    return (
-        getattr(module.forward, "func", None) is _project
-        and module.bias is None
-        and not (module._forward_hooks or module._forward_pre_hooks or module._backward_hooks)
+    return _is_bare(module) and module.bias is None
+
+
+def _is_bare(module: Any) -> bool:
+    """An adapter or a hook would be left out, if its parameters were used in its place."""
+    return getattr(module.forward, "func", None) is _project and not (
+        module._forward_hooks
+        or module._forward_pre_hooks
+        or module._backward_hooks
+        or module._backward_pre_hooks
     )
 
 

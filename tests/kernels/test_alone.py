@@ -13,7 +13,7 @@ from cutecamp_kernels.fused_attention import calling as attention
 from cutecamp_kernels.hopper import gemm
 from cutecamp_kernels.launch import CompiledEntry, TensorType
 from cutecamp_kernels.rows import calling, cross_entropy, rms_norm, rotary, swiglu
-from cutecamp_kernels.tuned import entry, gated
+from cutecamp_kernels.tuned import entry, gated, gated_gradient
 from cutecamp_kernels.tuned.menu import MENU
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error")]
@@ -27,6 +27,10 @@ PROGRAMS = {
     "decoding": attention.program(HALF, 128, 64, False, 0.1, torch.int32, False, True),
     "attention's gradients": gradients.program(HALF, BackwardConfig(128, 0.1), True, None),
     "swiglu": (partial(gated.launch, [*_swiglu._CONFIGS.values()][-1]), [MATRIX] * 6),
+    "the gated gradient": (
+        gated_gradient.launch,
+        [MATRIX, TensorType(HALF, 2, 0, 16), *[MATRIX] * 4],
+    ),
     "rms_norm": (partial(rms_norm.forward, ROW), [MATRIX, VECTOR, MATRIX, float]),
     "rms_norm's gradients": (
         partial(rms_norm.backward, rms_norm.BackwardConfig(**vars(ROW))),
@@ -54,6 +58,9 @@ BUILDS = {
         )
         for kernel in MENU
     },
+    "a chain of products": partial(
+        entry.compile_kernel, MENU[0], HALF, (1, 0), False, None, count=3
+    ),
     "an entry": lambda options: CompiledEntry(gemm.gemm, [MATRIX] * 3, options).compiled,
 }
 

@@ -31,12 +31,17 @@ def where(request, monkeypatch):
         first, second = x.chunk(2, -1)
         return x * cos[:, :, None] + torch.cat((-second, first), -1) * sin[:, :, None]
 
+    def swiglu(x, gate, up):
+        return functional.silu(x @ gate.T) * (x @ up.T)
+
     formulas = {
         "attention": attention,
         "linear": functional.linear,
         "rotary": rotary,
         "rms_norm": lambda x, weight, eps: functional.rms_norm(x, weight.shape, weight, eps),
-        "swiglu": lambda x, gate, up: functional.silu(x @ gate.T) * (x @ up.T),
+        "swiglu": swiglu,
+        "feed_forward": lambda x, gate, up, down: swiglu(x, gate, up) @ down.T,
+        "projections": lambda x, *layers: [functional.linear(x, *layer) for layer in layers],
         "cross_entropy": lambda x, y, ignore: functional.cross_entropy(x, y, ignore_index=ignore),
     }
     for name, formula in formulas.items():
@@ -121,11 +126,21 @@ def test_the_rotary_kernel_is_used_unless_there_is_a_cache_or_another_attention(
     assert rotary.call_count == 4
 
 
-def test_a_hook_on_a_gated_weight_is_not_skipped(where):
-    three, inputs = models("llama", where), batch(None, where["device"])
+@pytest.mark.parametrize("name", ["mlp.up_proj", "mlp.down_proj", "self_attn.v_proj"])
+@pytest.mark.parametrize(
+    "hook",
+    [
+        lambda module: module.register_forward_hook(lambda _, __, out: -out),
+        lambda module: module.register_full_backward_pre_hook(lambda _, dy: (-dy[0],)),
+    ],
+    ids=["forward", "backward"],
+)
+def test_a_hook_on_a_fused_projection_is_not_skipped(where, name, hook):
+    three, inputs = models("llama", where, use_cache=False), batch(None, where["device"])
     for model in three:
-        model.model.layers[0].mlp.up_proj.register_forward_hook(lambda _, __, out: -out)
-    assert_as_close(*(model(**inputs).logits for model in three), "logits")
+        hook(model.model.layers[0].get_submodule(name))
+        model(**inputs, labels=inputs["input_ids"]).loss.backward()
+    assert_as_close(*(model.model.embed_tokens.weight.grad for model in three), "gradient")
 
 
 def test_what_the_kernels_cannot_do_is_refused(where):

@@ -75,6 +75,10 @@ for m, n in [(37, 100), (601, 4096), (3, 40000)]:
 rotary(leaf(2, 7, 3, 80), *leaf(2, 1, 7, 80).detach()).sum().backward()
 """,
     "swiglu": "swiglu(leaf(301, 72), leaf(136, 72), leaf(136, 72)).sum().backward()",
+    "feed_forward": """
+from cutecamp_kernels._feed_forward import feed_forward
+feed_forward(leaf(301, 72), leaf(136, 72), leaf(136, 72), leaf(72, 136)).backward(leaf(301, 72))
+""",
     "linear": """
 for m, n, k in [(1, 136, 8200), (13, 4104, 264), (21, 264, 8200), (315, 4104, 520)]:
     linear(leaf(m, k).detach(), leaf(n, k).detach(), leaf(n).detach(), "relu")

@@ -5,9 +5,18 @@ import math
 import cutlass.cute as cute
 from cuda.bindings.driver import CUstream
 from cutlass import Constexpr
+from cutlass.cute import TensorSSA
 
 from cutecamp_kernels.rows import tiling
 from cutecamp_kernels.rows.tiling import RowConfig, widened
+
+
+def gradients(dy: TensorSSA, gates: TensorSSA, ups: TensorSSA) -> tuple[TensorSSA, TensorSSA]:
+    odds_against = cute.math.exp2(gates * -math.log2(math.e), fastmath=True)
+    sigmoid = cute.math.rcp(1.0 + odds_against, approx=True, ftz=True)
+    silu = gates * sigmoid
+    slope = sigmoid + silu * (1.0 - sigmoid)
+    return dy * ups * slope, dy * silu
 
 
 @cute.kernel
@@ -29,13 +38,9 @@ def swiglu_backward_kernel(
         tiling.load(config, mDY[row, None], start, n, rDY)
         tiling.load(config, mGates[row, None], start, n, rGates)
         tiling.load(config, mUps[row, None], start, n, rUps)
-        dy, gates = widened(rDY), widened(rGates)
-        odds_against = cute.math.exp2(gates * -math.log2(math.e), fastmath=True)
-        sigmoid = cute.math.rcp(1.0 + odds_against, approx=True, ftz=True)
-        silu = gates * sigmoid
-        slope = sigmoid + silu * (1.0 - sigmoid)
-        tiling.store(config, mDGates[row, None], start, n, dy * widened(rUps) * slope)
-        tiling.store(config, mDUps[row, None], start, n, dy * silu)
+        dgates, dups = gradients(widened(rDY), widened(rGates), widened(rUps))
+        tiling.store(config, mDGates[row, None], start, n, dgates)
+        tiling.store(config, mDUps[row, None], start, n, dups)
 
 
 def backward(

@@ -4,6 +4,7 @@
 arguments are plain integers, and TVM FFI has the DSL generate the code that unpacks them.
 """
 
+from collections.abc import Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -46,10 +47,12 @@ def run(
     bias: torch.Tensor | None,
     activation: str | None,
     out: torch.Tensor,
+    more: Sequence[tuple[torch.Tensor, torch.Tensor, tuple[Layout, Layout]]] = (),
 ) -> None:
     """Launch on the current device and stream. The caller has checked `linear`'s rules.
 
     No size is 0. `out` and `bias` are contiguous and aligned. `splits` is from `choice.splits`.
+    The products of `more` are added to that of `a` and `b`, whose contiguous modes they must share.
     """
     (m, k), n, device = a.shape, b.shape[0], a.get_device()
     (a_mode, a_pitch), (b_mode, b_pitch) = layouts
@@ -59,17 +62,16 @@ def run(
         workspace = a.new_empty(splits * m * n, dtype=torch.float32)
     elif kernel.design == "stream-k":
         workspace = a.new_empty(_stream_k_words(kernel, device), dtype=torch.float32)
-    _compiled(kernel, device, a.dtype, (a_mode, b_mode), bias is not None, activation)(
-        a.data_ptr(),
-        b.data_ptr(),
+    terms = [(a.data_ptr(), b.data_ptr(), a_pitch, b_pitch, k)]
+    for x, weight, ((_, x_pitch), (_, weight_pitch)) in more:
+        terms.append((x.data_ptr(), weight.data_ptr(), x_pitch, weight_pitch, x.shape[1]))
+    _compiled(kernel, device, len(terms), a.dtype, (a_mode, b_mode), bias is not None, activation)(
+        terms,
         out.data_ptr(),
         0 if bias is None else bias.data_ptr(),
         workspace.data_ptr(),
-        a_pitch,
-        b_pitch,
         m,
         n,
-        k,
         splits,
         torch._C._cuda_getCurrentRawStream(device),  # `current_stream()` builds an object.
     )
@@ -82,8 +84,9 @@ def compile_kernel(
     has_bias: bool,
     activation: str | None,
     options: str = "",
+    count: int = 1,
 ) -> Any:
-    """Needs no GPU, if `options` names an architecture."""
+    """For the sum of `count` products. Needs no GPU, if `options` names an architecture."""
 
     def tensor(address: Int64, dtype: torch.dtype, shape: Any, strides: Any, mode: int) -> Any:
         pointer = cute.make_ptr(
@@ -92,16 +95,20 @@ def compile_kernel(
         return TensorType(dtype, len(shape), mode, TMA_ALIGNMENT).tensor(pointer, shape, strides)
 
     def launch(
-        matrices: tuple[cute.Tensor, cute.Tensor, cute.Tensor],
+        terms: tuple[tuple[Any, ...], ...],
+        mD: cute.Tensor,
         fusion: Fusion,
         partials: Int64,
         splits: Int32,
         stream: CUstream,
     ) -> None:
-        config, (mA, mB, mD), (m, n) = kernel.config, matrices, matrices[2].shape
-        if kernel.swapped:
-            matrices = mB, mA, kernels.transposed(mD)
-        product = kernels.Product(config, *matrices, fusion, stream)
+        config, (m, n), pairs = kernel.config, mD.shape, []
+        for a, b, a_pitch, b_pitch, k in terms:
+            mA = tensor(a, dtype, (m, k), (a_pitch, a_pitch), modes[0])
+            mB = tensor(b, dtype, (n, k), (b_pitch, b_pitch), modes[1])
+            pairs.append((mB, mA) if kernel.swapped else (mA, mB))
+        mD = kernels.transposed(mD) if kernel.swapped else mD
+        product = kernels.Product(config, pairs, mD, fusion, stream)
         match kernel.design:
             case "cooperative":
                 product.cooperative()
@@ -124,35 +131,30 @@ def compile_kernel(
 
     @cute.jit
     def entry(
-        a: Int64,
-        b: Int64,
+        terms: Any,
         d: Int64,
         bias: Int64,
         partials: Int64,
-        a_pitch: Int64,
-        b_pitch: Int64,
         m: Int32,
         n: Int32,
-        k: Int32,
         splits: Int32,
         stream: CUstream,
     ) -> None:
         n = cute.assume(n, divby=8)
-        mA = tensor(a, dtype, (m, k), (a_pitch, a_pitch), modes[0])
-        mB = tensor(b, dtype, (n, k), (b_pitch, b_pitch), modes[1])
         mD = tensor(d, dtype, (m, n), (Int64(n), 1), 1)
         mBias = tensor(bias, dtype, (n,), (1,), 0) if cutlass.const_expr(has_bias) else None
-        launch((mA, mB, mD), Fusion(mBias, activation, kernel.swapped), partials, splits, stream)
+        launch(terms, mD, Fusion(mBias, activation, kernel.swapped), partials, splits, stream)
 
-    blanks = [*map(Int64, [0] * 7), *map(Int32, [0] * 4), make_fake_stream()]
+    terms = tuple((*map(Int64, [0] * 4), Int32(0)) for _ in range(count))
+    blanks = [terms, *map(Int64, [0] * 3), *map(Int32, [0] * 3), make_fake_stream()]
     return compile_jit(entry, *blanks, options=f"--enable-tvm-ffi {options}")
 
 
 @once
-def _compiled(kernel: Kernel, device: int, *configuration: Any) -> Any:
+def _compiled(kernel: Kernel, device: int, count: int, *configuration: Any) -> Any:
     """`device` is part of the key because the number of SMs is compiled in."""
-    key = ("linear", kernel, *configuration)
-    return _disk_cache.kernel(device, key, partial(compile_kernel, kernel, *configuration))
+    build = partial(compile_kernel, kernel, *configuration, count=count)
+    return _disk_cache.kernel(device, ("linear", kernel, count, *configuration), build)
 
 
 def _stream_k_sizes(kernel: Kernel) -> tuple[int, int]:

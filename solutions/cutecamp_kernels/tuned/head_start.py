@@ -13,6 +13,7 @@ from cutecamp_kernels.hopper.mainloop import Mainloop, MainloopStorage
 from cutecamp_kernels.hopper.protocols import Scheduler, moved
 from cutecamp_kernels.hopper.scheduler import Work
 from cutecamp_kernels.tuned import edges
+from cutecamp_kernels.tuned.chain import Chain
 from cutecamp_kernels.tuned.unsigned import UnsignedMainloop
 
 _AHEAD = 256
@@ -36,7 +37,8 @@ class HeadStart(UnsignedMainloop):
         return UnsignedMainloop.allocate(self, smem)
 
     def _prefetch(self, work: Work, k: Int32) -> None:
-        loop = cast(Mainloop, moved(self.inner, *edges.shift(self.config, work, *self.shape)))
+        first = self.inner.inner if isinstance(self.inner, Chain) else self.inner
+        loop = cast(Mainloop, moved(first, *edges.shift(self.config, work, *self.shape)))
         x, y, _ = cute.arch.block_in_cluster_idx()
         weights, row, sharer = (loop.a, work.m, y) if self.swapped else (loop.b, work.n, x)
         # Partitioning wants a destination, although a prefetch has none.

@@ -7,6 +7,7 @@ import cutlass.cute as cute
 from cuda.bindings.driver import CUstream
 from cutlass import Int32
 
+from cutecamp_kernels.hopper import protocols
 from cutecamp_kernels.hopper.config import WGMMA_M, GemmConfig
 from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
 from cutecamp_kernels.hopper.kernel import Consumers, Cooperative, gemm_kernel, launch
@@ -20,6 +21,7 @@ from cutecamp_kernels.hopper.whole_tile import WholeTileEpilogue, WholeTileMainl
 from cutecamp_kernels.hopper.workspace import Workspace
 from cutecamp_kernels.occupancy import resident_blocks
 from cutecamp_kernels.tuned import split_k
+from cutecamp_kernels.tuned.chain import Chain
 from cutecamp_kernels.tuned.cluster_sum import ClusterScheduler, ClusterSum
 from cutecamp_kernels.tuned.deferred import DeferredStore, Deferring
 from cutecamp_kernels.tuned.edges import InwardEpilogue
@@ -36,8 +38,11 @@ class Product:
     """One call of `linear`, while it is traced. Each public method launches it by one design."""
 
     config: GemmConfig
-    mA: cute.Tensor  # (M, K): x, or the weight if `fusion.swapped`.
-    mB: cute.Tensor  # (N, K): the other.
+    pairs: list[tuple[cute.Tensor, cute.Tensor]]
+    """(M, K) and (N, K): x and the weight, or the other way round if `fusion.swapped`.
+
+    The products of several pairs are added up.
+    """
     mD: cute.Tensor  # (M, N)
     fusion: Fusion
     stream: CUstream
@@ -67,11 +72,11 @@ class Product:
         mainloop = self._mainloop(Mainloop)
         scheduler = StreamKScheduler.create(self.config, self._sizes(), workspace.blocks())
         epilogue = FixUp(self._deferred_epilogue(mainloop), scheduler, workspace)
-        launch(scheduler, mainloop, epilogue, self.stream, Deferring(), early=True)
+        launch(scheduler, self._chain(mainloop), epilogue, self.stream, Deferring(), early=True)
 
     def split_k(self, mPartials: cute.Tensor) -> None:
         """`mPartials` is FP32, (rows of x, rows of the weight, split)."""
-        loads = UnsignedMainloop(self._mainloop(split_k.PassingMainloop), self.mD.shape)
+        loads = UnsignedMainloop(self._chain(self._mainloop(split_k.PassingMainloop)), self.mD.shape)
         scheduler = split_k.SplitKScheduler(self._order(), mPartials.shape[2])
         epilogue = split_k.PartialEpilogue(self.config, self._flipped(mPartials))
         launch(scheduler, loads, epilogue, self.stream, early=True)
@@ -99,10 +104,14 @@ class Product:
         launch(scheduler, loads, stores, self.stream, consumers, early=True)
 
     def _mainloop(self, kind: type[_Loop]) -> _Loop:
-        return kind.create(self.config, self.mA, self.mB)
+        return kind.create(self.config, *self.pairs[0])
+
+    def _chain(self, first: Mainloop) -> protocols.Mainloop:
+        others = tuple(type(first).create(self.config, *pair) for pair in self.pairs[1:])
+        return Chain(first, others, self._k_blocks()) if others else first
 
     def _loads(self, mainloop: Mainloop, scheduler: Scheduler) -> HeadStart:
-        return HeadStart(mainloop, self.mD.shape, scheduler, self.fusion.swapped)
+        return HeadStart(self._chain(mainloop), self.mD.shape, scheduler, self.fusion.swapped)
 
     def _epilogue(self, mainloop: Mainloop, rows: int) -> Epilogue[Any]:
         """For tiles of so many rows, of which each consumer has 64."""
@@ -120,7 +129,11 @@ class Product:
         return UnsignedScheduler.create(self.config, self._sizes(), blocks)
 
     def _sizes(self) -> tuple[Int32, Int32, Int32]:
-        return *self.mD.shape, self.mA.shape[1]
+        *whole, _ = self._k_blocks()
+        return *self.mD.shape, sum(whole) * self.config.tile_k + self.pairs[-1][0].shape[1]
+
+    def _k_blocks(self) -> tuple[Int32, ...]:
+        return tuple(Int32(cute.ceil_div(mA.shape[1], self.config.tile_k)) for mA, _ in self.pairs)
 
     def _flipped(self, mX: cute.Tensor) -> cute.Tensor:
         """From the caller's view of the output to the kernel's, or back."""

@@ -1,0 +1,98 @@
+"""`feed_forward`: `swiglu` and the product after it, which share a kernel in the backward pass."""
+
+from typing import Any
+
+import torch
+
+from cutecamp_kernels import _linear, _operands, _swiglu
+from cutecamp_kernels._compiling import once
+from cutecamp_kernels._dispatch import Operator, autocast
+from cutecamp_kernels._linear import linear
+from cutecamp_kernels._quick import QuickEntry
+from cutecamp_kernels.launch import TensorType
+from cutecamp_kernels.tuned import gated_gradient
+
+
+def feed_forward(
+    x: torch.Tensor, gate: torch.Tensor, up: torch.Tensor, down: torch.Tensor
+) -> torch.Tensor:
+    """`linear(swiglu(x, gate, up), down)`, by their rules."""
+    x, gate, up, down = autocast(x, gate, up, down)
+    rows = x.reshape(x.shape[:-1].numel(), x.shape[-1])
+    _check(rows, gate, up, down)
+    out: torch.Tensor = _operator(rows, gate, up, down)
+    return out.view(*x.shape[:-1], down.shape[0])
+
+
+def _forward(*operands: torch.Tensor) -> Any:
+    return _linear._operator(_swiglu._operator(*operands[:3]), operands[3], None, None)
+
+
+def _differentiate(
+    dy: torch.Tensor, down: torch.Tensor, gates: torch.Tensor, ups: torch.Tensor
+) -> tuple[torch.Tensor, ...]:
+    """The gradients of the two products."""
+    device = _operands.require_gpu("feed_forward", dy, hopper=True)
+    _operands.require_extents(*gates.shape, dy.shape[1])
+    if gates.shape[1] % 8 or not all(map(_swiglu._is_row_major, (dy, down, gates, ups))):
+        return _swiglu._differentiate(_linear._multiply(dy, down.T, None, None), gates, ups)
+    results = _swiglu._new_gradients(gates)
+    _compiled(device, dy.dtype)(dy, down.T, gates, ups, *results)
+    return results
+
+
+@once
+def _compiled(device: int, dtype: torch.dtype) -> QuickEntry:
+    types = [TensorType(dtype, 2, mode, _operands.TMA_ALIGNMENT) for mode in (1, 0, 1, 1, 1, 1)]
+    return QuickEntry(gated_gradient.launch, types, device, key=("feed_forward",))
+
+
+class _Recorded(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, *operands: torch.Tensor) -> Any:
+        hidden, gates, ups = _swiglu._keeping_operator(*operands[:3])
+        ctx.save_for_backward(*operands, gates, ups, hidden if ctx.needs_input_grad[3] else None)
+        return _linear._operator(hidden, operands[3], None, None)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        _swiglu.refuse_second_derivative()
+        (*inputs, down, gates, ups, hidden), dy = ctx.saved_tensors, gradients[0]
+        products = _backward_operator(dy, down, gates, ups)
+        return (
+            *_swiglu.input_gradients(inputs, products, ctx.needs_input_grad),
+            linear(dy.T, hidden.T) if ctx.needs_input_grad[3] else None,
+        )
+
+
+def _check(x: torch.Tensor, gate: torch.Tensor, up: torch.Tensor, down: torch.Tensor) -> None:
+    _operands.require_dense(x=x, gate_weight=gate, up_weight=up)
+    _swiglu._check(x, gate, up)
+    _linear._check(gate.T, down, None, None)
+
+
+def _check_backward(
+    dy: torch.Tensor, down: torch.Tensor, gates: torch.Tensor, ups: torch.Tensor
+) -> None:
+    _linear._check_matrices(gates, down, None, None)
+    _linear._check_matrices(dy, down.T, None, None)
+    _swiglu._check_backward(gates, gates, ups)
+    if dy.shape[0] != gates.shape[0]:
+        raise ValueError("dy and gates must have the same number of rows")
+
+
+_operator = Operator(
+    "feed_forward(Tensor x, Tensor gate, Tensor up, Tensor down) -> Tensor",
+    check=_check,
+    launch=_forward,
+    shapes=lambda x, gate, up, down: x.new_empty(x.shape[0], down.shape[0]),
+    record=_Recorded.apply,
+    flops=lambda x, gate, up, down, **_: _swiglu._flops(x, gate) + _linear._flops(x, down),
+)
+_backward_operator = Operator(
+    "feed_forward_backward(Tensor dy, Tensor down, Tensor gates, Tensor ups) -> (Tensor, Tensor)",
+    check=_check_backward,
+    launch=_differentiate,
+    shapes=lambda dy, down, gates, ups: _swiglu._new_gradients(gates),
+    flops=lambda dy, down, *_, **__: _linear._flops(dy, down),
+)
