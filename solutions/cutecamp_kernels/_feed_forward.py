@@ -33,7 +33,7 @@ def _differentiate(
 ) -> tuple[torch.Tensor, ...]:
     """The gradients of the two products."""
     device = _operands.require_gpu("feed_forward", dy, hopper=True)
-    _operands.require_extents(*gates.shape, dy.shape[1])
+    _operands.require_extents(dy.shape[0], gates.shape[1], dy.shape[1])
     if gates.shape[1] % 8 or not all(map(_swiglu._is_row_major, (dy, down, gates, ups))):
         return _swiglu._differentiate(_linear._multiply(dy, down.T, None, None), gates, ups)
     results = _swiglu._new_gradients(gates)

@@ -14,7 +14,7 @@ Layer = tuple[torch.Tensor, torch.Tensor | None]
 
 
 def projections(x: torch.Tensor, q: Layer, k: Layer, v: Layer) -> tuple[torch.Tensor, ...]:
-    """`linear(x, *q), linear(x, *k), linear(x, *v)`, by its rules, less forward-mode derivatives."""
+    """`linear(x, *q), linear(x, *k), linear(x, *v)`, by its rules, but with no forward mode."""
     x, *parameters = autocast(x, *q, *k, *v)
     _check(x, *parameters)
     rows = x.reshape(x.shape[:-1].numel(), x.shape[-1])

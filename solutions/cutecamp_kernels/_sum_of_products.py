@@ -38,7 +38,7 @@ def _add_up(*operands: Any) -> torch.Tensor:
     layouts: list[Any] = [(_linear._layout(a), _linear._layout(b)) for a, b in terms]
     readable = all(map(all, layouts)) and all(a.numel() and b.numel() for a, b in terms)
     if n % 8 or not readable or len(modes := {(a[0], b[0]) for a, b in layouts}) > 1:
-        out = _linear._multiply(x, weight, None, None)
+        out: torch.Tensor = _linear._multiply(x, weight, None, None)
         for term in others:
             out += _linear._multiply(term[0], term[1], None, None)
         return out

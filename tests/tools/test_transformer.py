@@ -20,7 +20,8 @@ from cutecamp_tools.transformer import parts, timing, training
 from cutecamp_tools.transformer.launchers import Kernels
 
 pytestmark = pytest.mark.slow
-STUDIES = ("norm-steps", "norm-lengths", "row-passes", "swiglu-steps", "layer-parts", "layer-step")
+STUDIES = ("norm-steps", "norm-lengths", "row-passes", "swiglu-steps")
+STUDIES += ("layer-parts", "layer-step", "layer-bfloat16")
 
 
 @pytest.mark.parametrize(
@@ -158,4 +159,4 @@ def test_the_studies_pictures_draw_made_up_data():
 def test_a_study_runs_and_its_contenders_agree(name):
     data = measuring.run(catalog.study(name), this_machine().gpu)
     figures = [x for v in data.values() for x in (v.values() if isinstance(v, dict) else [v])]
-    assert len(figures) >= 5 and min(figures) > 0
+    assert len(figures) >= 4 and min(figures) > 0

@@ -95,7 +95,7 @@ def _library() -> str:
             [f"`linear` on {len(suite)} {shapes}, geometric mean", f"{_mean(suite):.2f}× cuBLAS"],
             [f"the worst of them, {_shape(worst)}", f"{_mean([worst]):.2f}× cuBLAS"],
         ]
-    step = _data("layer-step")
+    step = _data("layer-bfloat16")
     layers = [
         {
             "work": f"training step of a Llama-3-8B layer{how}",

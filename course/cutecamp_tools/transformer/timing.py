@@ -19,8 +19,8 @@ LLAMA_3_8B = {
 }
 TOKENS = 2, 4096
 TOLERANCE = 0.02
-"""Of a result's norm. Rounding to FP16 at other places stays far below it."""
-_ROUNDS, _STEPS = 6, 4
+"""Of a result's norm. Rounding to 16 bits at other places stays below it."""
+_ROUNDS, _STEPS = 24, 4
 
 Step = Callable[[], tuple[torch.Tensor, ...]]
 Change = Callable[[Any], object]
@@ -32,17 +32,19 @@ def step(
     sizes: Mapping[str, Any] = LLAMA_3_8B,
     tokens: tuple[int, int] = TOKENS,
     backend: str | Callable[..., Any] = "inductor",
+    dtype: torch.dtype = torch.float16,
 ) -> Step:
     """Both passes of the layer of a one-layer model, after `change(model)`.
 
     The step returns the layer's output, and the gradients of its input and its weights.
     """
     model = training.llama(0, None, **{**sizes, "num_hidden_layers": 1})
+    model.model.layers.to(dtype)
     if change:
         change(model)
     layer, device = model.model.layers[0], model.device
     torch.manual_seed(1)
-    x, dy = torch.randn(2, *tokens, sizes["hidden_size"], dtype=torch.float16, device=device)
+    x, dy = torch.randn(2, *tokens, sizes["hidden_size"], dtype=dtype, device=device)
     angles = model.model.rotary_emb(x, torch.arange(tokens[1], device=device)[None])
     leaves, dy = [x.detach().requires_grad_(), *layer.parameters()], dy / 16
     if compiled:
@@ -79,7 +81,8 @@ def race(steps: Mapping[str, Step]) -> dict[str, float]:
     """Milliseconds by the wall clock, for steps that agree. They take turns, as clocks drift.
 
     A GPU at its power limit runs faster for a moment after lighter work. So each turn begins with
-    steps that are not timed, and every other round goes in reverse.
+    steps that are not timed, and every other round goes in reverse. Single turns still differ by
+    several percent, which is why there are so many.
     """
     require_agreement(steps)
     samples: dict[str, list[float]] = {name: [] for name in steps}

@@ -84,6 +84,7 @@ def compile_kernel(
     has_bias: bool,
     activation: str | None,
     options: str = "",
+    *,
     count: int = 1,
 ) -> Any:
     """For the sum of `count` products. Needs no GPU, if `options` names an architecture."""

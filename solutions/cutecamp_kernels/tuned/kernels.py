@@ -76,7 +76,8 @@ class Product:
 
     def split_k(self, mPartials: cute.Tensor) -> None:
         """`mPartials` is FP32, (rows of x, rows of the weight, split)."""
-        loads = UnsignedMainloop(self._chain(self._mainloop(split_k.PassingMainloop)), self.mD.shape)
+        mainloop = self._chain(self._mainloop(split_k.PassingMainloop))
+        loads = UnsignedMainloop(mainloop, self.mD.shape)
         scheduler = split_k.SplitKScheduler(self._order(), mPartials.shape[2])
         epilogue = split_k.PartialEpilogue(self.config, self._flipped(mPartials))
         launch(scheduler, loads, epilogue, self.stream, early=True)

@@ -23,8 +23,8 @@ class Kernel:
 
     def __str__(self) -> str:
         c = self.config
-        name = f"{self.design} {c.tile_m}×{c.tile_n}, cluster {c.cluster_m}×{c.cluster_n}"
-        return name + ", swapped" * self.swapped
+        cluster = f", cluster {c.cluster_m}×{c.cluster_n}" * (c.cluster_size > 1)
+        return f"{self.design} {c.tile_m}×{c.tile_n}{cluster}" + ", swapped" * self.swapped
 
     def suits(self, modes: tuple[int, int]) -> bool:
         """An operand whose contiguous mode is 0 loads quickly only in runs of 64 rows."""

@@ -147,4 +147,5 @@ STUDIES = [
     _study(name="swiglu-steps", task=studies.swiglu_steps),
     _study(name="layer-parts", task=studies.layer_parts),
     _study(name="layer-step", task=layer_studies.layer_step),
+    _study(name="layer-bfloat16", task=layer_studies.library_step),
 ]

@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import torch
+
 from answers.day8 import (
     train_llama,
     triton_attention_backward,
@@ -23,19 +25,28 @@ REFERENCES = {
 
 
 def layer_step() -> dict[str, float]:
+    """In FP16, which is all that the labs' attention takes."""
+    labs = partial(train_llama.use_kernels, kernels=Kernels(REFERENCES))
+    return _race(torch.float16, {"the labs' Triton kernels": labs})
+
+
+def library_step() -> dict[str, float]:
+    return _race(torch.bfloat16, {})
+
+
+def _race(dtype: torch.dtype, others: dict[str, timing.Change]) -> dict[str, float]:
     """Milliseconds for both passes, launched from Python."""
     if not training.installed():
         raise NotMeasured(training.REMEDY)
     from cutecamp_kernels.llama import use_kernels
 
+    step = partial(timing.step, backend=inductor, dtype=dtype)
     steps = {
-        "eager PyTorch": timing.step(),
-        "torch.compile": timing.step(compiled=True, backend=inductor),
-        "the labs' Triton kernels": timing.step(
-            partial(train_llama.use_kernels, kernels=Kernels(REFERENCES))
-        ),
-        "the library": timing.step(use_kernels),
-        "the library, compiled": timing.step(use_kernels, compiled=True, backend=inductor),
+        "eager PyTorch": step(),
+        "torch.compile": step(compiled=True),
+        **{name: step(change) for name, change in others.items()},
+        "the library": step(use_kernels),
+        "the library, compiled": step(use_kernels, compiled=True),
     }
     try:
         return timing.race(steps)
