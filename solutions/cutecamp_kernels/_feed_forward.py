@@ -57,7 +57,7 @@ class _Recorded(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         _swiglu.refuse_second_derivative()
-        (*inputs, down, gates, ups, hidden), dy = ctx.saved_tensors, gradients[0]
+        (*inputs, down, gates, ups, hidden), dy = ctx.saved_tensors, gradients[0].contiguous()
         products = _backward_operator(dy, down, gates, ups)
         return (
             *_swiglu.input_gradients(inputs, products, ctx.needs_input_grad),

@@ -38,6 +38,7 @@ class _Recorded(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         (x, *weights), wanted = ctx.saved_tensors, ctx.needs_input_grad
+        gradients = tuple(dy.contiguous() for dy in gradients)
         terms = [(dy, weight.T) for dy, weight in zip(gradients, weights, strict=True)]
         results = [sum_of_products(*terms) if wanted[0] else None]
         for dy, weight, bias in zip(gradients, wanted[1::2], wanted[2::2], strict=True):

@@ -6,6 +6,7 @@ WGMMAs hide them. A small tile's do not, and nothing hides those before the firs
 
 from dataclasses import dataclass, replace
 
+import cutlass
 import cutlass.cute as cute
 from cutlass import Boolean, Int32, Uint32
 from cutlass.memory import SmemAllocator
@@ -27,6 +28,16 @@ class UnsignedRing(TmaPipeline):
     def stage(self, step: Int32) -> Int32:
         return Int32(Uint32(step) % self.config.stages)
 
+    def consumer_release(self, step: Int32) -> None:
+        """Counts back from the next stage, which the K loop has at hand.
+
+        A second division would go into the few lanes that arrive, as an `IMAD.HI`. Each of those
+        stops the tensor cores for about 25 cycles.
+        """
+        following, last = self.stage(step + 1), Int32(self.config.stages - 1)
+        stage = Int32(cutlass.select_(following == 0, last, following - 1))
+        TmaPipeline.consumer_release(replace(self, empty=self.empty + stage), Int32(0))
+
     def _lap(self, step: Int32) -> Uint32:
         return Uint32(step) // self.config.stages
 
@@ -36,6 +47,13 @@ class UnsignedMainloop(InwardMainloop):
     def allocate(self, smem: SmemAllocator) -> MainloopStorage:
         storage = self.inner.allocate(smem)
         return replace(storage, pipeline=UnsignedRing(**vars(storage.pipeline)))
+
+    def mma(
+        self, storage: MainloopStorage, work: Work, step: Int32, consumer: Int32
+    ) -> tuple[cute.Tensor, Int32]:
+        """The ring divides without `IMAD.HI` only if the compiler knows that all lanes agree."""
+        begin, end, step = map(cute.arch.make_warp_uniform, (work.k_begin, work.k_end, step))
+        return self.inner.mma(storage, work._replace(k_begin=begin, k_end=end), step, consumer)
 
 
 @dataclass(frozen=True)
