@@ -65,21 +65,23 @@ def _forward(x: torch.Tensor, weight: torch.Tensor, eps: float) -> torch.Tensor:
 
 
 def _backward(
-    dy: torch.Tensor, x: torch.Tensor, weight: torch.Tensor, eps: float
+    dy: torch.Tensor, x: torch.Tensor, weight: torch.Tensor, eps: float, added: torch.Tensor | None
 ) -> tuple[torch.Tensor, torch.Tensor]:
+    """`added` is another gradient of x, which goes into the result."""
     device = _operands.require_gpu("rms_norm", x, hopper=False)
     dx, (m, n) = x.new_empty(x.shape), x.shape
     if not x.numel():
         return dx, weight.new_zeros(n)
     dy, x, weight = map(calling.row_major, (dy, x, weight))
-    width = calling.width(dy, x, weight)
+    added = None if added is None else calling.row_major(added)
+    width = calling.width(dy, x, weight, x if added is None else added)
     config = _configure_backward(n, width)
     resident = _compiling.multiprocessors(device) * max(_THREADS_PER_SM // config.threads, 1)
     groups = max(min(resident, _MOST_SUMS // n, m), 1)
     sums = x.new_empty(groups + -groups % config.rows, n, dtype=torch.float32)
     dweight = weight.new_empty(n)
-    tensors = dy, x, weight, dx, dweight, sums
-    types = (calling.in_vectors(t.dtype, t.ndim, width) for t in tensors)
+    tensors = dy, x, weight, dx, dweight, sums, added
+    types = (None if t is None else calling.in_vectors(t.dtype, t.ndim, width) for t in tensors)
     calling.compiled(kernels.backward, config, device, *types, float)(*tensors, float(eps))
     return dx, dweight
 
@@ -99,7 +101,7 @@ class _Recorded(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        return *_backward_operator(gradients[0], *ctx.saved_tensors, ctx.eps), None
+        return *_backward_operator(gradients[0], *ctx.saved_tensors, ctx.eps, None), None
 
 
 def _check(x: torch.Tensor, weight: torch.Tensor, eps: float) -> None:
@@ -112,10 +114,13 @@ def _check(x: torch.Tensor, weight: torch.Tensor, eps: float) -> None:
     _operands.require_one_device(x=x, weight=weight)
 
 
-def _check_backward(dy: torch.Tensor, x: torch.Tensor, weight: torch.Tensor, eps: float) -> None:
+def _check_backward(
+    dy: torch.Tensor, x: torch.Tensor, weight: torch.Tensor, eps: float, added: torch.Tensor | None
+) -> None:
     _check(x, weight, eps)
-    if dy.shape != x.shape or dy.dtype != x.dtype or dy.device != x.device:
-        raise ValueError("dy must have x's shape, type and device")
+    for name, t in (("dy", dy), ("added", x if added is None else added)):
+        if t.shape != x.shape or t.dtype != x.dtype or t.device != x.device:
+            raise ValueError(f"{name} must have x's shape, type and device")
 
 
 _operator = Operator(
@@ -126,8 +131,9 @@ _operator = Operator(
     record=_Recorded.apply,
 )
 _backward_operator = Operator(
-    "rms_norm_backward(Tensor dy, Tensor x, Tensor weight, float eps) -> (Tensor, Tensor)",
+    "rms_norm_backward(Tensor dy, Tensor x, Tensor weight, float eps, Tensor? added=None) "
+    "-> (Tensor, Tensor)",
     check=_check_backward,
     launch=_backward,
-    shapes=lambda dy, x, weight, eps: (x.new_empty(x.shape), weight.new_empty(weight.shape)),
+    shapes=lambda dy, x, weight, *_: (x.new_empty(x.shape), weight.new_empty(weight.shape)),
 )

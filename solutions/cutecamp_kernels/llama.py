@@ -9,9 +9,10 @@ from transformers import AttentionInterface, AttentionMaskInterface, Cache
 from transformers.masking_utils import sdpa_mask
 
 from cutecamp_kernels import attention, cross_entropy, linear, rms_norm, swiglu
-from cutecamp_kernels._feed_forward import feed_forward
-from cutecamp_kernels._projections import projections
-from cutecamp_kernels._rotary import rotary
+from cutecamp_kernels.layer.feed_forward import feed_forward
+from cutecamp_kernels.layer.projections import projections
+from cutecamp_kernels.layer.residual import branch, join
+from cutecamp_kernels.layer.rotary import rotary
 
 _NAME = "cutecamp"
 _MODELS = ("llama", "qwen2")
@@ -22,7 +23,7 @@ def use_kernels(model: Any) -> Any:
 
     It is changed in place, and returned. Its parameters, and so its checkpoints, stay as they are.
     Rotary embeddings are the library's too, except in a call with a cache, so train with
-    `use_cache=False`. Look-ups and residual sums stay PyTorch's.
+    `use_cache=False`. Look-ups stay PyTorch's.
 
     Raises:
         ValueError: it is another kind of model. A later call raises it for attention dropout, or
@@ -42,6 +43,8 @@ def use_kernels(model: Any) -> Any:
             module.forward = partial(_project, module)  # type: ignore[method-assign]
         elif type(module).__name__ in ("LlamaRMSNorm", "Qwen2RMSNorm"):
             module.forward = partial(_normalize, module)
+        elif type(module).__name__ in ("LlamaDecoderLayer", "Qwen2DecoderLayer"):
+            module.forward = partial(_decode, module)
         elif type(module).__name__ in ("LlamaAttention", "Qwen2Attention"):
             module.forward = partial(_self_attend, module)
         elif (
@@ -61,21 +64,51 @@ def _normalize(module: Any, x: torch.Tensor) -> torch.Tensor:
     return rms_norm(x, module.weight, module.variance_epsilon)
 
 
+def _decode(module: Any, hidden_states: torch.Tensor, *arguments: Any, **options: Any) -> Any:
+    """The stock layer, with each residual sum inside a kernel, if nothing is watching its parts."""
+    attend, mlp, plain = module.self_attn, module.mlp, {"attention_mask": None, **options}
+    first, second = module.input_layernorm, module.post_attention_layernorm
+    parts = (first, _normalize), (attend, _self_attend), (second, _normalize), (mlp, _feed_forward)
+    if (
+        arguments
+        or torch.is_autocast_enabled("cuda")  # The residuals may then have another type.
+        or not all(_only_runs(*part) for part in parts)
+        or not all(map(_is_only_a_weight, weights := _weights(module)))
+        or not _is_plain_call(attend, hidden_states=hidden_states, **plain)
+    ):
+        return type(module).forward(module, hidden_states, *arguments, **options)
+    out, gate, up, down = (projection.weight for projection in weights)
+    x, normalized = branch(hidden_states, first.weight, first.variance_epsilon)
+    x = join(_heads(attend, normalized, **plain), out, x)
+    x, normalized = branch(x, second.weight, second.variance_epsilon)
+    return feed_forward(normalized, gate, up, down, x)
+
+
+def _weights(layer: Any) -> tuple[Any, ...]:
+    return layer.self_attn.o_proj, layer.mlp.gate_proj, layer.mlp.up_proj, layer.mlp.down_proj
+
+
 def _self_attend(module: Any, *arguments: Any, **options: Any) -> Any:
     """The stock method with `rotary` in it, for the call that a layer makes in training."""
     if arguments or not _is_plain_call(module, **options):
         return type(module).forward(module, *arguments, **options)
-    x, (cos, sin) = options.pop("hidden_states"), options.pop("position_embeddings")
-    layers = module.q_proj, module.k_proj, module.v_proj
-    if all(map(_is_bare, layers)):
-        projected = projections(x, *((layer.weight, layer.bias) for layer in layers))
+    return module.o_proj(_heads(module, **options)), None
+
+
+def _heads(
+    module: Any, hidden_states: torch.Tensor, position_embeddings: Any, **options: Any
+) -> torch.Tensor:
+    """Attention's results, side by side, before their projection."""
+    layers, (cos, sin) = (module.q_proj, module.k_proj, module.v_proj), position_embeddings
+    if all(_only_runs(layer, _project) for layer in layers):
+        projected = projections(hidden_states, *((layer.weight, layer.bias) for layer in layers))
     else:
-        projected = tuple(layer(x) for layer in layers)
+        projected = tuple(layer(hidden_states) for layer in layers)
     q, k, v = (t.unflatten(-1, (-1, module.head_dim)) for t in projected)
     q, k, v = (t.transpose(1, 2) for t in (rotary(q, cos, sin), rotary(k, cos, sin), v))
     dropout = module.attention_dropout if module.training else 0.0
-    out, weights = _attend(module, q, k, v, dropout=dropout, scaling=module.scaling, **options)
-    return module.o_proj(out.flatten(2)), weights
+    out, _ = _attend(module, q, k, v, dropout=dropout, scaling=module.scaling, **options)
+    return out.flatten(2)
 
 
 def _is_plain_call(module: Any, **options: Any) -> bool:
@@ -98,12 +131,12 @@ def _feed_forward(module: Any, x: torch.Tensor) -> Any:
 
 
 def _is_only_a_weight(module: Any) -> bool:
-    return _is_bare(module) and module.bias is None
+    return _only_runs(module, _project) and module.bias is None
 
 
-def _is_bare(module: Any) -> bool:
+def _only_runs(module: Any, ours: Any) -> bool:
     """An adapter or a hook would be left out, if its parameters were used in its place."""
-    return getattr(module.forward, "func", None) is _project and not (
+    return getattr(module.forward, "func", None) is ours and not (
         module._forward_hooks
         or module._forward_pre_hooks
         or module._backward_hooks

@@ -12,6 +12,7 @@ from cutecamp_kernels.attention_gradients.schedule import BackwardConfig
 from cutecamp_kernels.fused_attention import calling as attention
 from cutecamp_kernels.hopper import gemm
 from cutecamp_kernels.launch import CompiledEntry, TensorType
+from cutecamp_kernels.layer import residual
 from cutecamp_kernels.rows import calling, cross_entropy, rms_norm, rotary, swiglu
 from cutecamp_kernels.tuned import entry, gated, gated_gradient
 from cutecamp_kernels.tuned.menu import MENU
@@ -21,6 +22,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error")]
 HALF = torch.bfloat16
 MATRIX, VECTOR = TensorType(HALF, 2, 1, 16), TensorType(HALF, 1, 0, 16)
 LOSSES = [TensorType(torch.int64, 1, None, 8), TensorType(torch.float32, 1, None, 4)]
+SUMS = TensorType(torch.float32, 2, 1, 16)
 ROW = calling.configure(4096, 8, 32, 256)
 PROGRAMS = {
     "attention": attention.program(HALF, 128, 128, True, 0.1, None, True, False),
@@ -31,10 +33,11 @@ PROGRAMS = {
         gated_gradient.launch,
         [MATRIX, TensorType(HALF, 2, 0, 16), *[MATRIX] * 4],
     ),
+    "a product and a residual": (residual.launch, [MATRIX] * 4),
     "rms_norm": (partial(rms_norm.forward, ROW), [MATRIX, VECTOR, MATRIX, float]),
     "rms_norm's gradients": (
         partial(rms_norm.backward, rms_norm.BackwardConfig(**vars(ROW))),
-        [MATRIX, MATRIX, VECTOR, MATRIX, VECTOR, TensorType(torch.float32, 2, 1, 16), float],
+        [MATRIX, MATRIX, VECTOR, MATRIX, VECTOR, SUMS, MATRIX, float],
     ),
     "swiglu's gradients": (partial(swiglu.backward, ROW), [MATRIX] * 5),
     "rotary": (

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cutecamp_kernels.tuned import entry
-from cutecamp_kernels.tuned.choice import choose
+from cutecamp_kernels.tuned.choice import choose, tiles
 from cutecamp_kernels.tuned.cluster_sum import SPLITS
 from cutecamp_kernels.tuned.menu import MENU
 from cutecamp_tools.compiled import CompiledKernel
@@ -17,9 +17,9 @@ sizes = st.integers(0, 17).flatmap(lambda bits: st.integers(2**bits, 2 ** (bits 
 @pytest.mark.parametrize(
     ("shape", "design"),
     [
-        ((2048, 2048, 2048), "cooperative"),
+        ((1536, 3072, 16384), "cooperative"),
         ((4096, 4096, 4096), "deferred"),
-        ((320, 28672, 4096), "tall"),
+        ((389, 11008, 12928), "tall"),
         ((16, 1024, 4096), "cluster-sum"),
         ((16384, 6144, 256), "ping-pong"),
         ((3584, 3840, 8192), "stream-k"),
@@ -28,6 +28,13 @@ sizes = st.integers(0, 17).flatmap(lambda bits: st.integers(2**bits, 2 ** (bits 
 )
 def test_each_design_is_chosen_where_it_helps(shape, design):
     assert choose(*shape, 132)[0].design == design
+
+
+def test_clusters_of_four_are_chosen_only_if_one_wave_holds_them():
+    chosen, _ = choose(1694, 640, 5504, 132)
+    assert chosen.config.cluster_size == 4
+    assert tiles(chosen, 1694, 640) <= 120
+    assert choose(2048, 1024, 5504, 132)[0].config.cluster_size < 4
 
 
 def test_few_rows_lie_along_wgmmas_n():
@@ -66,3 +73,4 @@ def test_every_kernel_compiles_fused_and_keeps_its_k_loop_in_registers(kernel, t
     k_loop = sass[sass.index("WARPGROUP.ARRIVE") : sass.index("WARPGROUP.DEPBAR")]
     assert "HGMMA" in k_loop
     assert not re.search(r"\b(LDL|STL)\b", k_loop)
+    assert not re.search(r"\bIMAD\.(HI|WIDE)", k_loop)  # Each stops the tensor cores.

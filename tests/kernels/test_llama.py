@@ -40,7 +40,9 @@ def where(request, monkeypatch):
         "rotary": rotary,
         "rms_norm": lambda x, weight, eps: functional.rms_norm(x, weight.shape, weight, eps),
         "swiglu": swiglu,
-        "feed_forward": lambda x, gate, up, down: swiglu(x, gate, up) @ down.T,
+        "feed_forward": lambda x, gate, up, down, add=0: swiglu(x, gate, up) @ down.T + add,
+        "branch": lambda x, weight, eps: (x, functional.rms_norm(x, weight.shape, weight, eps)),
+        "join": lambda x, weight, residual: x @ weight.T + residual,
         "projections": lambda x, *layers: [functional.linear(x, *layer) for layer in layers],
         "cross_entropy": lambda x, y, ignore: functional.cross_entropy(x, y, ignore_index=ignore),
     }
@@ -126,7 +128,17 @@ def test_the_rotary_kernel_is_used_unless_there_is_a_cache_or_another_attention(
     assert rotary.call_count == 4
 
 
-@pytest.mark.parametrize("name", ["mlp.up_proj", "mlp.down_proj", "self_attn.v_proj"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "mlp",
+        "mlp.up_proj",
+        "mlp.down_proj",
+        "self_attn.v_proj",
+        "self_attn.o_proj",
+        "input_layernorm",
+    ],
+)
 @pytest.mark.parametrize(
     "hook",
     [
@@ -135,12 +147,40 @@ def test_the_rotary_kernel_is_used_unless_there_is_a_cache_or_another_attention(
     ],
     ids=["forward", "backward"],
 )
-def test_a_hook_on_a_fused_projection_is_not_skipped(where, name, hook):
+def test_a_hook_on_a_fused_part_is_not_skipped(where, name, hook):
     three, inputs = models("llama", where, use_cache=False), batch(None, where["device"])
     for model in three:
         hook(model.model.layers[0].get_submodule(name))
         model(**inputs, labels=inputs["input_ids"]).loss.backward()
     assert_as_close(*(model.model.embed_tokens.weight.grad for model in three), "gradient")
+
+
+@pytest.mark.parametrize("kind", ["llama", "qwen2"])
+def test_a_layer_fuses_its_residuals_and_still_reports_its_states(where, kind, monkeypatch):
+    from cutecamp_kernels import llama
+
+    monkeypatch.setattr(llama, "branch", branch := Mock(wraps=llama.branch))
+    three, inputs = models(kind, where, use_cache=False), batch(None, where["device"])
+    three[0](**inputs)
+    assert branch.call_count == 4
+    states = (torch.stack(m(**inputs, output_hidden_states=True).hidden_states) for m in three)
+    assert_as_close(*states, "hidden states")
+
+
+def test_checkpointing_leaves_the_gradients_as_they_are(where):
+    three, inputs = models("llama", where, use_cache=False), batch(None, where["device"])
+    three[0].gradient_checkpointing_enable()
+    for model in three:
+        model.train()(**inputs, labels=inputs["input_ids"]).loss.backward()
+    assert_as_close(*(model.model.embed_tokens.weight.grad for model in three), "gradient")
+
+
+def test_a_layer_compiles_as_one_graph():
+    layer = models("qwen2", {"device": "meta", "dtype": torch.bfloat16})[0].model.layers[0]
+    x, angles = (torch.empty(2, 9, n, dtype=torch.bfloat16, device="meta") for n in (256, 64))
+    compiled = torch.compile(layer, fullgraph=True, dynamic=True, backend="aot_eager")
+    compiled(x.requires_grad_(), position_embeddings=(angles, angles)).sum().backward()
+    assert all(leaf.grad.shape == leaf.shape for leaf in (x, *layer.parameters()))
 
 
 def test_what_the_kernels_cannot_do_is_refused(where):

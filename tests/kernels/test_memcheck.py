@@ -62,7 +62,7 @@ def test_every_hopper_kernel_is_clean():
 BEFORE = """
 import torch
 from cutecamp_kernels import attention, cross_entropy, linear, rms_norm, swiglu
-from cutecamp_kernels._rotary import rotary
+from cutecamp_kernels.layer.rotary import rotary
 def leaf(*shape):
     return torch.randn(*shape, dtype=torch.bfloat16, device="cuda", requires_grad=True)
 """
@@ -76,8 +76,11 @@ rotary(leaf(2, 7, 3, 80), *leaf(2, 1, 7, 80).detach()).sum().backward()
 """,
     "swiglu": "swiglu(leaf(301, 72), leaf(136, 72), leaf(136, 72)).sum().backward()",
     "feed_forward": """
-from cutecamp_kernels._feed_forward import feed_forward
-feed_forward(leaf(301, 72), leaf(136, 72), leaf(136, 72), leaf(72, 136)).backward(leaf(301, 72))
+from cutecamp_kernels.layer.feed_forward import feed_forward
+from cutecamp_kernels.layer.residual import branch, join
+x, normalized = branch(leaf(301, 72), leaf(72), 1e-5)
+feed_forward(normalized, leaf(136, 72), leaf(136, 72), leaf(72, 136), x).sum().backward()
+join(leaf(4001, 136), leaf(4104, 136), leaf(4001, 4104))
 """,
     "linear": """
 for m, n, k in [(1, 136, 8200), (13, 4104, 264), (21, 264, 8200), (315, 4104, 520)]:
@@ -87,7 +90,7 @@ for m, n, k in [(1, 136, 8200), (13, 4104, 264), (21, 264, 8200), (315, 4104, 52
 from cutecamp_kernels.tuned import entry, menu
 x, weight, bias, out = leaf(1301, 328), leaf(3592, 328), leaf(3592), leaf(1301, 3592)
 layouts = entry.layout("x", x), entry.layout("weight", weight)
-for kernel in {kernel.design: kernel for kernel in menu.MENU}.values():
+for kernel in {(k.design, k.config.cluster_size > 2): k for k in menu.MENU}.values():
     entry.run(kernel, 3, x, weight, layouts, bias, "relu", out)
 """,
     "attention, heads of 64": """

@@ -9,7 +9,7 @@ import torch
 from torch.nn import functional
 
 from cutecamp_kernels import cross_entropy, rms_norm
-from cutecamp_kernels._rotary import rotary
+from cutecamp_kernels.layer.rotary import rotary
 
 pytestmark = pytest.mark.slow
 

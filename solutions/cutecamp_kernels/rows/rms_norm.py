@@ -52,6 +52,7 @@ def rms_norm_backward_kernel(
     mW: cute.Tensor,
     mDX: cute.Tensor,
     mSums: cute.Tensor,
+    mAdded: cute.Tensor | None,
     eps: Float32,
 ) -> None:
     """dx = r · (dy·w − x · r² · mean(dy·w·x)), and dw is the sum over the rows of dy · x · r.
@@ -63,6 +64,7 @@ def rms_norm_backward_kernel(
     first, offset = cute.arch.block_idx()[0] * config.rows, cute.arch.thread_idx()[1]
     gSums = mSums[first + offset, None]
     rX, rDY, rW, rSums = (config.registers(t.element_type) for t in (mX, mDY, mW, mSums))
+    rAdded = config.registers(mDX.element_type)
     rSums.fill(0.0)
     per_element = 1.0 / Float32(n)
 
@@ -76,6 +78,8 @@ def rms_norm_backward_kernel(
                 next_end = n if row < m - groups else Int32(0)
                 tiling.prefetch(config, mX[row + groups, None], next_end)
                 tiling.prefetch(config, mDY[row + groups, None], next_end)
+                if cutlass.const_expr(mAdded is not None):
+                    tiling.prefetch(config, mAdded[row + groups, None], next_end)
             squares += total(widened(rX) * widened(rX))
             products += total(widened(rDY) * widened(rW) * widened(rX))
         squares, products = tiling.across_group(config, add, [squares, products])
@@ -85,10 +89,14 @@ def rms_norm_backward_kernel(
         for start in cutlass.range(0, extent, config.span, unroll=1):
             # From L1. Kept in registers beside the sums, three rows in FP32 would spill.
             _load_span(config, (mX[row, None], mDY[row, None], mW), start, end, (rX, rDY, rW))
+            if cutlass.const_expr(mAdded is not None):
+                tiling.load(config, mAdded[row, None], start, end, rAdded)
             if cutlass.const_expr(not config.whole):
                 tiling.load(config, gSums, start, n if top > first else Int32(0), rSums)
             normalized, dy = widened(rX) * r, widened(rDY)
             dx = (dy * widened(rW) - normalized * along_x) * r
+            if cutlass.const_expr(mAdded is not None):
+                dx += widened(rAdded)
             tiling.store(config, mDX[row, None], start, end, dx)
             rSums.store(rSums.load() + dy * normalized)
             if cutlass.const_expr(not config.whole):
@@ -157,10 +165,11 @@ def backward(
     mDX: cute.Tensor,  # (rows, N)
     mDW: cute.Tensor,  # (N,)
     mSums: cute.Tensor,  # (groups, N), in FP32. Whole blocks, each with at least one row to do.
+    mAdded: cute.Tensor | None,  # (rows, N): what dx gets by another way, such as a residual.
     eps: Float32,
     stream: CUstream,
 ) -> None:
-    rms_norm_backward_kernel(config, mDY, mX, mW, mDX, mSums, eps).launch(
+    rms_norm_backward_kernel(config, mDY, mX, mW, mDX, mSums, mAdded, eps).launch(
         grid=(mSums.shape[0] // config.rows, 1, 1), block=config.block, stream=stream
     )
     column_sums_kernel(mSums, mDW).launch(

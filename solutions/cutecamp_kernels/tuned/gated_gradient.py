@@ -24,6 +24,7 @@ from cutecamp_kernels.hopper.slabs import TmaSubtiles, is_issuer, thread_in_cons
 from cutecamp_kernels.hopper.whole_tile import PingPongConfig, WholeTileMainloop
 from cutecamp_kernels.occupancy import resident_blocks
 from cutecamp_kernels.rows.swiglu import gradients
+from cutecamp_kernels.tuned.unsigned import UnsignedMainloop
 
 CONFIG = PingPongConfig(store_n=32, store_stages=6, lean_producer=True)
 _PAIRS = CONFIG.store_stages // 2
@@ -141,4 +142,4 @@ def launch(
     )
     problem = (*mGates.shape, mDY.shape[1])
     scheduler = PersistentScheduler.create(CONFIG, problem, resident_blocks(CONFIG.cluster_size))
-    kernel.launch(scheduler, mainloop, epilogue, stream, PingPong(), early=True)
+    kernel.launch(scheduler, UnsignedMainloop(mainloop), epilogue, stream, PingPong(), early=True)

@@ -21,7 +21,7 @@ _AHEAD = 256
 
 
 @dataclass(frozen=True)
-class HeadStart(UnsignedMainloop):
+class HeadStart(UnsignedMainloop, edges.InwardMainloop):
     """That kernel may still be writing them. It does no harm: its writes go through L2 too."""
 
     scheduler: Scheduler

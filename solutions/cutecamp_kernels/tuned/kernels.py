@@ -24,7 +24,7 @@ from cutecamp_kernels.tuned import split_k
 from cutecamp_kernels.tuned.chain import Chain
 from cutecamp_kernels.tuned.cluster_sum import ClusterScheduler, ClusterSum
 from cutecamp_kernels.tuned.deferred import DeferredStore, Deferring
-from cutecamp_kernels.tuned.edges import InwardEpilogue
+from cutecamp_kernels.tuned.edges import InwardEpilogue, InwardMainloop
 from cutecamp_kernels.tuned.fusion import Fusion
 from cutecamp_kernels.tuned.head_start import HeadStart
 from cutecamp_kernels.tuned.tall import SHARE, TallEpilogue, TallMainloop
@@ -77,7 +77,7 @@ class Product:
     def split_k(self, mPartials: cute.Tensor) -> None:
         """`mPartials` is FP32, (rows of x, rows of the weight, split)."""
         mainloop = self._chain(self._mainloop(split_k.PassingMainloop))
-        loads = UnsignedMainloop(mainloop, self.mD.shape)
+        loads = UnsignedMainloop(InwardMainloop(mainloop, self.mD.shape))
         scheduler = split_k.SplitKScheduler(self._order(), mPartials.shape[2])
         epilogue = split_k.PartialEpilogue(self.config, self._flipped(mPartials))
         launch(scheduler, loads, epilogue, self.stream, early=True)

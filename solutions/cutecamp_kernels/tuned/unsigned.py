@@ -13,8 +13,8 @@ from cutlass.memory import SmemAllocator
 
 from cutecamp_kernels.hopper.mainloop import MainloopStorage
 from cutecamp_kernels.hopper.pipeline import TmaPipeline
+from cutecamp_kernels.hopper.protocols import MainloopWrapper
 from cutecamp_kernels.hopper.scheduler import Block, PersistentScheduler, Work
-from cutecamp_kernels.tuned.edges import InwardMainloop
 
 
 def divide(a: Int32, b: Int32) -> tuple[Int32, Int32]:
@@ -43,7 +43,7 @@ class UnsignedRing(TmaPipeline):
 
 
 @dataclass(frozen=True)
-class UnsignedMainloop(InwardMainloop):
+class UnsignedMainloop(MainloopWrapper):
     def allocate(self, smem: SmemAllocator) -> MainloopStorage:
         storage = self.inner.allocate(smem)
         return replace(storage, pipeline=UnsignedRing(**vars(storage.pipeline)))

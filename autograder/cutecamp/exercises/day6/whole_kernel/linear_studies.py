@@ -66,7 +66,7 @@ def one_kernel() -> list[dict[str, Any]]:
 
 def unseen() -> list[dict[str, Any]]:
     """Twenty shapes that the rule was not fitted to. Each size's logarithm is uniform."""
-    rng = Random(1)
+    rng = Random(2)
 
     def size(low: int, high: int, multiple: int) -> int:
         return multiple * round(low * math.pow(high / low, rng.random()) / multiple)

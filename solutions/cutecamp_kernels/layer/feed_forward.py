@@ -10,22 +10,30 @@ from cutecamp_kernels._dispatch import Operator, autocast
 from cutecamp_kernels._linear import linear
 from cutecamp_kernels._quick import QuickEntry
 from cutecamp_kernels.launch import TensorType
+from cutecamp_kernels.layer import residual as joining
 from cutecamp_kernels.tuned import gated_gradient
 
 
 def feed_forward(
-    x: torch.Tensor, gate: torch.Tensor, up: torch.Tensor, down: torch.Tensor
+    x: torch.Tensor,
+    gate: torch.Tensor,
+    up: torch.Tensor,
+    down: torch.Tensor,
+    residual: torch.Tensor | None = None,
 ) -> torch.Tensor:
-    """`linear(swiglu(x, gate, up), down)`, by their rules."""
+    """`linear(swiglu(x, gate, up), down)`, by their rules, and with `residual` by `join`'s."""
     x, gate, up, down = autocast(x, gate, up, down)
     rows = x.reshape(x.shape[:-1].numel(), x.shape[-1])
-    _check(rows, gate, up, down)
-    out: torch.Tensor = _operator(rows, gate, up, down)
+    operands = rows, gate, up, down, None if residual is None else residual.flatten(0, -2)
+    _check(*operands)
+    out: torch.Tensor = _operator(*operands)
     return out.view(*x.shape[:-1], down.shape[0])
 
 
-def _forward(*operands: torch.Tensor) -> Any:
-    return _linear._operator(_swiglu._operator(*operands[:3]), operands[3], None, None)
+def _project(hidden: torch.Tensor, down: torch.Tensor, residual: torch.Tensor | None) -> Any:
+    if residual is None:
+        return _linear._operator(hidden, down, None, None)
+    return joining._operator(hidden, down, residual)
 
 
 def _differentiate(
@@ -51,8 +59,9 @@ class _Recorded(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *operands: torch.Tensor) -> Any:
         hidden, gates, ups = _swiglu._keeping_operator(*operands[:3])
-        ctx.save_for_backward(*operands, gates, ups, hidden if ctx.needs_input_grad[3] else None)
-        return _linear._operator(hidden, operands[3], None, None)
+        wanted = ctx.needs_input_grad[3]
+        ctx.save_for_backward(*operands[:4], gates, ups, hidden if wanted else None)
+        return _project(hidden, *operands[3:])
 
     @staticmethod
     def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
@@ -62,13 +71,18 @@ class _Recorded(torch.autograd.Function):
         return (
             *_swiglu.input_gradients(inputs, products, ctx.needs_input_grad),
             linear(dy.T, hidden.T) if ctx.needs_input_grad[3] else None,
+            dy if ctx.needs_input_grad[4] else None,
         )
 
 
-def _check(x: torch.Tensor, gate: torch.Tensor, up: torch.Tensor, down: torch.Tensor) -> None:
+def _check(
+    x: torch.Tensor, gate: torch.Tensor, up: torch.Tensor, down: torch.Tensor, residual: Any
+) -> None:
     _operands.require_dense(x=x, gate_weight=gate, up_weight=up)
     _swiglu._check(x, gate, up)
     _linear._check(gate.T, down, None, None)
+    if residual is not None:
+        joining.require_residual(x, down, residual)
 
 
 def _check_backward(
@@ -82,12 +96,12 @@ def _check_backward(
 
 
 _operator = Operator(
-    "feed_forward(Tensor x, Tensor gate, Tensor up, Tensor down) -> Tensor",
+    "feed_forward(Tensor x, Tensor gate, Tensor up, Tensor down, Tensor? residual) -> Tensor",
     check=_check,
-    launch=_forward,
-    shapes=lambda x, gate, up, down: x.new_empty(x.shape[0], down.shape[0]),
+    launch=lambda *operands: _project(_swiglu._operator(*operands[:3]), *operands[3:]),
+    shapes=lambda x, gate, up, down, _: x.new_empty(x.shape[0], down.shape[0]),
     record=_Recorded.apply,
-    flops=lambda x, gate, up, down, **_: _swiglu._flops(x, gate) + _linear._flops(x, down),
+    flops=lambda x, gate, up, down, *_, **__: _swiglu._flops(x, gate) + _linear._flops(x, down),
 )
 _backward_operator = Operator(
     "feed_forward_backward(Tensor dy, Tensor down, Tensor gates, Tensor ups) -> (Tensor, Tensor)",

@@ -1,13 +1,14 @@
-"""The operators by which `llama.py` saves passes over memory in a backward pass."""
+"""The operators by which `llama.py` saves passes over memory between a layer's parts."""
 
 import pytest
 import torch
 from torch.nn import functional
 from torch.utils.flop_counter import FlopCounterMode
 
-from cutecamp_kernels._feed_forward import feed_forward
-from cutecamp_kernels._projections import projections
 from cutecamp_kernels._sum_of_products import sum_of_products
+from cutecamp_kernels.layer import residual
+from cutecamp_kernels.layer.feed_forward import feed_forward
+from cutecamp_kernels.layer.projections import projections
 from cutecamp_kernels.tuned import entry
 from cutecamp_kernels.tuned.menu import MENU
 
@@ -28,7 +29,25 @@ def exact_feed_forward(x, gate, up, down):
     return (functional.silu(x @ gate.T) * (x @ up.T)) @ down.T
 
 
+def projected(x, gain, weight):
+    x, normalized = residual.branch(x, gain, 1e-5)
+    return residual.join(normalized, weight, x)
+
+
+def fed(x, gain, *weights):
+    x, normalized = residual.branch(x, gain, 1e-5)
+    return feed_forward(normalized, *weights, x)
+
+
+def exact_residual(function):
+    return lambda x, gain, *rest: (
+        x + function(functional.rms_norm(x, gain.shape, gain, 1e-5), *rest)
+    )
+
+
 OPERATORS = {
+    "join": (projected, exact_residual(functional.linear), lambda n, k: [(k,), (k, k)]),
+    "block": (fed, exact_residual(exact_feed_forward), lambda n, k: [(k,), (n, k), (n, k), (k, n)]),
     "feed_forward": (feed_forward, exact_feed_forward, lambda n, k: [(n, k), (n, k), (k, n)]),
     "projections": (three, exact_three, lambda n, k: [(n, k), (72, k), (n + 8, k), (72,)]),
 }
@@ -40,7 +59,8 @@ def random(*shape, dtype=torch.bfloat16, device="cuda"):
 
 def leaves(name, m, n, k, **options):
     torch.manual_seed(0)
-    weights = (random(*shape, **options) / shape[-1] ** 0.5 for shape in OPERATORS[name][2](n, k))
+    weights = [random(*shape, **options) for shape in OPERATORS[name][2](n, k)]
+    weights = [w / w.shape[1] ** 0.5 if w.ndim == 2 else w for w in weights]
     return [t.requires_grad_() for t in (random(1, m, k, **options), *weights)]
 
 
@@ -69,9 +89,10 @@ def test_a_training_step_traces_and_counts_as_pytorchs(name):
 @pytest.mark.parametrize(
     ("operator", "shapes", "rule"),
     [
-        ("feed_forward", [(4, 8), (16, 8), (16, 8), (8, 24)], r"weight \(N, K\)"),
+        ("feed_forward", [(4, 8), (16, 8), (16, 8), (8, 24), None], r"weight \(N, K\)"),
         ("feed_forward_backward", [(5, 8), (8, 16), (4, 16), (4, 16)], "same number of rows"),
         ("feed_forward_backward", [(4, 8), (8, 16), (4, 16), (4, 24)], "of one shape"),
+        ("join", [(4, 8), (16, 8), (1, 16)], "the result's shape"),
         ("sum_of_products", [(4, 8), (8, 8), (5, 8), (8, 8), None, None], "same M and N"),
         ("sum_of_products", [(4, 8), (8, 8), (4, 8), (8, 8), (4, 8), None], "must be a dense"),
     ],
@@ -152,9 +173,34 @@ def test_a_sum_is_one_product_only_if_its_terms_lie_alike():
         assert sum("gemm_kernel" in name for name in names) == products
 
 
+def test_a_residual_is_fused_only_where_the_trees_tile_suits():
+    assert all(residual._fusing_pays(8192, 4096, k, 132) for k in (4096, 14336))
+    assert not residual._fusing_pays(16, 4096, 4096, 132)
+
+
+@gpu
+def test_a_large_join_is_one_launch():
+    x, weight, added = random(4001, 136), random(4104, 136), random(4001, 4104)
+    exact = x.double() @ weight.double().T + added
+    got = residual.join(x, weight, added).double()
+    torch.testing.assert_close(got, exact, rtol=2**-7, atol=2**-9)
+    assert len(launches(lambda: residual.join(x, weight, added))) == 1
+
+
+@gpu
+@pytest.mark.parametrize("n", [100, 4096, 40000])
+def test_the_norms_backward_pass_adds_another_gradient(n):
+    (dy, x, added), weight = random(3, 601, n), random(n)
+    backward = torch.ops.cutecamp.rms_norm_backward
+    (dx, dweight), both = backward(dy, x, weight, 1e-5), backward(dy, x, weight, 1e-5, added)
+    assert ((both[0].float() - dx - added).abs() <= 2**-7 * (dx.abs() + added.abs())).all()
+    torch.testing.assert_close(both[1], dweight)
+
+
 @gpu
 def test_they_pass_opcheck():
     x, gate, up, down = leaves("feed_forward", 300, 264, 64)
     x = x[0].detach().requires_grad_()
-    torch.library.opcheck(torch.ops.cutecamp.feed_forward, (x, gate, up, down))
+    torch.library.opcheck(torch.ops.cutecamp.feed_forward, (x, gate, up, down, x))
+    torch.library.opcheck(torch.ops.cutecamp.join, (x, gate, random(300, 264)))
     torch.library.opcheck(torch.ops.cutecamp.projections, (x, gate, None, up, None, up, None))

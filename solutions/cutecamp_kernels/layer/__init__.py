@@ -1,0 +1,1 @@
+"""What `llama.py` needs beyond the public operators: rotary embeddings, and fusions across them."""

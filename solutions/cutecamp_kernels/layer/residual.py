@@ -1,0 +1,122 @@
+"""The two ends of x + f(rms_norm(x)), with no pass over memory for either sum.
+
+Forward, the sum is the epilogue of f's last product. Backward, x has two gradients, and the norm's
+kernel adds them.
+"""
+
+import operator
+from typing import Any
+
+import cutlass.cute as cute
+import torch
+from cuda.bindings.driver import CUstream
+
+from cutecamp_kernels import _compiling, _linear, _operands, _rms_norm, evt
+from cutecamp_kernels._compiling import once
+from cutecamp_kernels._dispatch import Operator
+from cutecamp_kernels._linear import linear
+from cutecamp_kernels._quick import QuickEntry
+from cutecamp_kernels._swiglu import _is_row_major
+from cutecamp_kernels.evt import hopper
+from cutecamp_kernels.launch import TensorType
+from cutecamp_kernels.tuned import choice
+from cutecamp_kernels.tuned.menu import Kernel
+
+_TREE = evt.Tree(evt.Compute(operator.add), evt.AccFetch(), evt.AuxLoad("residual"))
+_TREES_KERNEL = Kernel("cooperative", hopper.CONFIG)
+
+
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
+def branch(x: torch.Tensor, weight: torch.Tensor, eps: float) -> Any:
+    """`x, rms_norm(x, weight, eps)`, by its rules."""
+    return _Branch.apply(x, weight, eps)
+
+
+class _Branch(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: torch.Tensor, weight: torch.Tensor, eps: float) -> Any:
+        ctx.save_for_backward(x, weight)
+        ctx.eps = eps
+        return x.view_as(x), _rms_norm.rms_norm(x, weight, eps)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        x, weight = ctx.saved_tensors
+        rows, bypass, dy = (t.flatten(0, -2) for t in (x, *gradients))
+        dx, dweight = _rms_norm._backward_operator(dy, rows, weight, ctx.eps, bypass)
+        return dx.view(x.shape), dweight, None
+
+
+def join(x: torch.Tensor, weight: torch.Tensor, residual: torch.Tensor) -> torch.Tensor:
+    """`linear(x, weight) + residual`, all of one type. Nothing is broadcast."""
+    operands = x.flatten(0, -2), weight, residual.flatten(0, -2)
+    _check(*operands)
+    out: torch.Tensor = _operator(*operands)
+    return out.view(residual.shape)
+
+
+def _multiply(x: torch.Tensor, weight: torch.Tensor, residual: torch.Tensor) -> torch.Tensor:
+    device = _operands.require_gpu("linear", x, hopper=True)
+    (m, k), n = x.shape, weight.shape[0]
+    _operands.require_extents(m, n, k)
+    readable = n % 8 == 0 and all(map(_is_row_major, (x, weight, residual)))
+    if not (readable and _fusing_pays(m, n, k, _compiling.multiprocessors(device))):
+        return _linear._multiply(x, weight, None, None).add_(residual)
+    _compiled(device, x.dtype)(x, weight, residual, out := x.new_empty(m, n))
+    return out
+
+
+def _fusing_pays(m: int, n: int, k: int, sms: int) -> bool:
+    """A tree runs on one kernel, which may lose more to `linear`'s choice than the sum costs."""
+    best, fused = (
+        choice.cycles(kernel, m, n, k, sms)
+        for kernel in (choice.choose(m, n, k, sms)[0], _TREES_KERNEL)
+    )
+    return fused < best + 3 * m * n * 2 / choice.STREAMED
+
+
+def launch(
+    mX: cute.Tensor, mW: cute.Tensor, mResidual: cute.Tensor, mD: cute.Tensor, stream: CUstream
+) -> None:
+    hopper.launch(_TREE, mX, mW, mD, {"residual": mResidual}, stream)
+
+
+@once
+def _compiled(device: int, dtype: torch.dtype) -> QuickEntry:
+    types = [TensorType(dtype, 2, 1, _operands.TMA_ALIGNMENT)] * 4
+    return QuickEntry(launch, types, device, key=("join",))
+
+
+class _Recorded(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: torch.Tensor, weight: torch.Tensor, residual: torch.Tensor) -> Any:
+        ctx.save_for_backward(x if ctx.needs_input_grad[1] else None, weight)
+        return _operator(x, weight, residual)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        (x, weight), dy, wanted = ctx.saved_tensors, gradients[0].contiguous(), ctx.needs_input_grad
+        dx = linear(dy, weight.T) if wanted[0] else None
+        return dx, linear(dy.T, x.T) if wanted[1] else None, dy
+
+
+def _check(x: torch.Tensor, weight: torch.Tensor, residual: torch.Tensor) -> None:
+    _linear._check_matrices(x, weight, None, None)
+    require_residual(x, weight, residual)
+
+
+def require_residual(x: torch.Tensor, weight: torch.Tensor, residual: torch.Tensor) -> None:
+    _operands.require_types("x and residual", x, residual)
+    _operands.require_one_device(x=x, residual=residual)
+    if residual.shape != (x.shape[0], weight.shape[0]):
+        raise ValueError(f"residual must have the result's shape, not {tuple(residual.shape)}")
+
+
+_operator = Operator(
+    "join(Tensor x, Tensor weight, Tensor residual) -> Tensor",
+    check=_check,
+    launch=_multiply,
+    shapes=lambda x, weight, _: x.new_empty(x.shape[0], weight.shape[0]),
+    record=_Recorded.apply,
+    flops=_linear._flops,
+)
