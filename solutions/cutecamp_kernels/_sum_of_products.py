@@ -31,14 +31,15 @@ def _terms(operands: tuple[Any, ...]) -> list[Any]:
 
 
 def _add_up(*operands: Any) -> torch.Tensor:
-    (x, weight), *others = terms = _terms(operands)
+    terms: list[Term] = _terms(operands)
+    (x, weight), *others = terms
     device = _operands.require_gpu("linear", x, hopper=True)
     m, n, k = x.shape[0], weight.shape[0], sum(a.shape[1] for a, _ in terms)
     _operands.require_extents(m, n, k)
     layouts: list[Any] = [(_linear._layout(a), _linear._layout(b)) for a, b in terms]
     readable = all(map(all, layouts)) and all(a.numel() and b.numel() for a, b in terms)
     if n % 8 or not readable or len(modes := {(a[0], b[0]) for a, b in layouts}) > 1:
-        out: torch.Tensor = _linear._multiply(x, weight, None, None)
+        out = _linear._multiply(x, weight, None, None)
         for term in others:
             out += _linear._multiply(term[0], term[1], None, None)
         return out

@@ -26,7 +26,7 @@ _TREE = evt.Tree(evt.Compute(operator.add), evt.AccFetch(), evt.AuxLoad("residua
 _TREES_KERNEL = Kernel("cooperative", hopper.CONFIG)
 
 
-@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
+@torch.compiler.allow_in_graph
 def branch(x: torch.Tensor, weight: torch.Tensor, eps: float) -> Any:
     """`x, rms_norm(x, weight, eps)`, by its rules."""
     return _Branch.apply(x, weight, eps)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from operator import add
+from typing import cast
 
 import cutlass
 import cutlass.cute as cute
@@ -64,7 +65,7 @@ def rms_norm_backward_kernel(
     first, offset = cute.arch.block_idx()[0] * config.rows, cute.arch.thread_idx()[1]
     gSums = mSums[first + offset, None]
     rX, rDY, rW, rSums = (config.registers(t.element_type) for t in (mX, mDY, mW, mSums))
-    rAdded = config.registers(mDX.element_type)
+    gAdded, rAdded = cast(cute.Tensor, mAdded), config.registers(mDX.element_type)
     rSums.fill(0.0)
     per_element = 1.0 / Float32(n)
 
@@ -79,7 +80,7 @@ def rms_norm_backward_kernel(
                 tiling.prefetch(config, mX[row + groups, None], next_end)
                 tiling.prefetch(config, mDY[row + groups, None], next_end)
                 if cutlass.const_expr(mAdded is not None):
-                    tiling.prefetch(config, mAdded[row + groups, None], next_end)
+                    tiling.prefetch(config, gAdded[row + groups, None], next_end)
             squares += total(widened(rX) * widened(rX))
             products += total(widened(rDY) * widened(rW) * widened(rX))
         squares, products = tiling.across_group(config, add, [squares, products])
@@ -90,7 +91,7 @@ def rms_norm_backward_kernel(
             # From L1. Kept in registers beside the sums, three rows in FP32 would spill.
             _load_span(config, (mX[row, None], mDY[row, None], mW), start, end, (rX, rDY, rW))
             if cutlass.const_expr(mAdded is not None):
-                tiling.load(config, mAdded[row, None], start, end, rAdded)
+                tiling.load(config, gAdded[row, None], start, end, rAdded)
             if cutlass.const_expr(not config.whole):
                 tiling.load(config, gSums, start, n if top > first else Int32(0), rSums)
             normalized, dy = widened(rX) * r, widened(rDY)
