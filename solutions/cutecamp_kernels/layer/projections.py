@@ -16,8 +16,8 @@ Layer = tuple[torch.Tensor, torch.Tensor | None]
 def projections(x: torch.Tensor, q: Layer, k: Layer, v: Layer) -> tuple[torch.Tensor, ...]:
     """`linear(x, *q), linear(x, *k), linear(x, *v)`, by its rules, but with no forward mode."""
     x, *parameters = autocast(x, *q, *k, *v)
-    _check(x, *parameters)
     rows = x.reshape(x.shape[:-1].numel(), x.shape[-1])
+    _check(rows, *parameters)
     return tuple(y.view(*x.shape[:-1], y.shape[1]) for y in _operator(rows, *parameters))
 
 
@@ -48,7 +48,7 @@ class _Recorded(torch.autograd.Function):
 
 def _check(x: torch.Tensor, *parameters: Any) -> None:
     for layer in _layers(parameters):
-        _linear._check(x, *layer, None)
+        _linear._check_matrices(x, *layer, None)
 
 
 _operator = Operator(
