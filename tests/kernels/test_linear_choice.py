@@ -34,6 +34,7 @@ def test_clusters_of_four_are_chosen_only_if_one_wave_holds_them():
     chosen, _ = choose(1694, 640, 5504, 132)
     assert chosen.config.cluster_size == 4
     assert tiles(chosen, 1694, 640) <= 120
+    assert choose(1694, 640, 5504, 132, modes=(1, 0))[0].config.cluster_size < 4
     assert choose(2048, 1024, 5504, 132)[0].config.cluster_size < 4
 
 

@@ -20,7 +20,7 @@ LLAMA_3_8B = {
 TOKENS = 2, 4096
 TOLERANCE = 0.02
 """Of a result's norm. Rounding to 16 bits at other places stays below it."""
-_ROUNDS, _STEPS = 24, 4
+_STEPS = 4
 
 Step = Callable[[], tuple[torch.Tensor, ...]]
 Change = Callable[[Any], object]
@@ -77,16 +77,16 @@ def require_agreement(steps: Mapping[str, Step]) -> None:
                 )
 
 
-def race(steps: Mapping[str, Step]) -> dict[str, float]:
+def race(steps: Mapping[str, Step], rounds: int = 8) -> dict[str, float]:
     """Milliseconds by the wall clock, for steps that agree. They take turns, as clocks drift.
 
     A GPU at its power limit runs faster for a moment after lighter work. So each turn begins with
     steps that are not timed, and every other round goes in reverse. Single turns still differ by
-    several percent, which is why there are so many.
+    several percent, so it takes many rounds to see a difference of one.
     """
     require_agreement(steps)
     samples: dict[str, list[float]] = {name: [] for name in steps}
-    for number in range(_ROUNDS):
+    for number in range(rounds):
         for name in list(steps)[:: -1 if number % 2 else 1]:
             _milliseconds(steps[name])
             samples[name].append(_milliseconds(steps[name]))

@@ -27,7 +27,12 @@ class Kernel:
         return f"{self.design} {c.tile_m}×{c.tile_n}{cluster}" + ", swapped" * self.swapped
 
     def suits(self, modes: tuple[int, int]) -> bool:
-        """An operand whose contiguous mode is 0 loads quickly only in runs of 64 rows."""
+        """An operand whose contiguous mode is 0 loads quickly only in runs of 64 rows.
+
+        Clusters of four have been timed on K-major operands alone.
+        """
+        if self.config.cluster_size > 2:
+            return modes == (1, 1)
         sides = self.config.tile[1::-1] if self.swapped else self.config.tile[:2]
         return all(mode == 1 or side % 64 == 0 for mode, side in zip(modes, sides, strict=True))
 

@@ -27,14 +27,14 @@ REFERENCES = {
 def layer_step() -> dict[str, float]:
     """In FP16, which is all that the labs' attention takes."""
     labs = partial(train_llama.use_kernels, kernels=Kernels(REFERENCES))
-    return _race(torch.float16, {"the labs' Triton kernels": labs})
+    return _race(torch.float16, {"the labs' Triton kernels": labs}, rounds=8)
 
 
 def library_step() -> dict[str, float]:
-    return _race(torch.bfloat16, {})
+    return _race(torch.bfloat16, {}, rounds=24)
 
 
-def _race(dtype: torch.dtype, others: dict[str, timing.Change]) -> dict[str, float]:
+def _race(dtype: torch.dtype, others: dict[str, timing.Change], rounds: int) -> dict[str, float]:
     """Milliseconds for both passes, launched from Python."""
     if not training.installed():
         raise NotMeasured(training.REMEDY)
@@ -49,6 +49,6 @@ def _race(dtype: torch.dtype, others: dict[str, timing.Change]) -> dict[str, flo
         "the library, compiled": step(use_kernels, compiled=True),
     }
     try:
-        return timing.race(steps)
+        return timing.race(steps, rounds)
     except ValueError as error:
         raise Failure(str(error)) from None
