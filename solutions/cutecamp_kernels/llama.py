@@ -16,6 +16,12 @@ from cutecamp_kernels.layer.rotary import rotary
 
 _NAME = "cutecamp"
 _MODELS = ("llama", "qwen2")
+_HOOKS_ON_EVERY_MODULE = (
+    nn.modules.module._global_forward_hooks,
+    nn.modules.module._global_forward_pre_hooks,
+    nn.modules.module._global_backward_hooks,
+    nn.modules.module._global_backward_pre_hooks,
+)
 
 
 def use_kernels(model: Any) -> Any:
@@ -141,6 +147,7 @@ def _only_runs(module: Any, ours: Any) -> bool:
         or module._forward_pre_hooks
         or module._backward_hooks
         or module._backward_pre_hooks
+        or any(_HOOKS_ON_EVERY_MODULE)
     )
 
 

@@ -155,6 +155,16 @@ def test_a_hook_on_a_fused_part_is_not_skipped(where, name, hook):
     assert_as_close(*(model.model.embed_tokens.weight.grad for model in three), "gradient")
 
 
+def test_a_hook_on_every_module_is_not_skipped(where):
+    three, inputs = models("llama", where, use_cache=False), batch(None, where["device"])
+
+    def halve(module, _, out):
+        return out / 2 if isinstance(module, torch.nn.Linear) else None
+
+    with torch.nn.modules.module.register_module_forward_hook(halve):
+        assert_as_close(*(model(**inputs).logits for model in three), "logits")
+
+
 @pytest.mark.parametrize("kind", ["llama", "qwen2"])
 def test_a_layer_fuses_its_residuals_and_still_reports_its_states(where, kind, monkeypatch):
     from cutecamp_kernels import llama
