@@ -47,7 +47,7 @@ def linear(
         ValueError: the input breaks one of these rules.
     """
     x, weight, bias = autocast(x, weight, bias)
-    _check(x, weight, bias, activation)
+    check(x, weight, bias, activation)
     flat = x.ndim == 2
     rows = x if flat else x.reshape(x.shape[:-1].numel(), x.shape[-1])
     out: torch.Tensor = _call(rows, weight, bias, activation)
@@ -55,29 +55,29 @@ def linear(
 
 
 def _call(x: torch.Tensor, weight: torch.Tensor, bias: Any, activation: str | None) -> Any:
-    """`_operator`, in less host time: a call with a gradient asks only once what is watching."""
+    """`operator`, in less host time: a call with a gradient asks only once what is watching."""
     if needs_dispatcher((x, weight) if bias is None else (x, weight, bias)):
-        return _operator(x, weight, bias, activation)
+        return operator(x, weight, bias, activation)
     learning = weight.requires_grad or x.requires_grad or (bias is not None and bias.requires_grad)
     if learning and torch.is_grad_enabled():
-        return _activated(_apply_directly(x, weight, bias, _multiply), activation)
-    return _multiply(x, weight, bias, activation)
+        return _activated(_apply_directly(x, weight, bias, multiply), activation)
+    return multiply(x, weight, bias, activation)
 
 
-def _multiply(
+def multiply(
     a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor | None, activation: str | None
 ) -> torch.Tensor:
     device = _operands.require_gpu("linear", a, hopper=True)
     if device != torch.cuda.current_device():
         with torch.cuda.device(device):
-            return _multiply(a, b, bias, activation)
+            return multiply(a, b, bias, activation)
     (m, k), n = a.shape, b.shape[0]
     _operands.require_extents(m, n, k)
     if m == 0 or n == 0:
         return a.new_empty(m, n)
     if k == 0:
-        return _multiply(a.new_zeros(m, 8), b.new_zeros(n, 8), bias, activation)
-    a_layout, b_layout = _layout(a), _layout(b)
+        return multiply(a.new_zeros(m, 8), b.new_zeros(n, 8), bias, activation)
+    a_layout, b_layout = layout(a), layout(b)
     if n % 8 or a_layout is None or b_layout is None:
         return _in_pieces(a, b, bias, activation)
     if bias is not None and (bias.stride(0) != 1 or bias.data_ptr() % _operands.TMA_ALIGNMENT):
@@ -89,7 +89,7 @@ def _multiply(
     return out
 
 
-def _layout(matrix: torch.Tensor) -> entry.Layout | None:
+def layout(matrix: torch.Tensor) -> entry.Layout | None:
     """None if TMA can't read the matrix where it lies."""
     try:
         return entry.layout("", matrix)
@@ -97,12 +97,19 @@ def _layout(matrix: torch.Tensor) -> entry.Layout | None:
         return None
 
 
+def is_row_major(matrix: torch.Tensor) -> bool:
+    """Whether TMA can read it row by row, as the fused kernels must."""
+    pitch, step = matrix.stride()
+    aligned = pitch % 8 == 0 and matrix.data_ptr() % _operands.TMA_ALIGNMENT == 0
+    return step == 1 and aligned and matrix.numel() > 0
+
+
 def _in_pieces(
     a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor | None, activation: str | None
 ) -> torch.Tensor:
     """Cuts the output into pieces whose operands and result fit in `_STAGED`. K stays whole."""
     (m, k), n = a.shape, b.shape[0]
-    copied = [k * (_layout(matrix) is None) for matrix in (a, b)]
+    copied = [k * (layout(matrix) is None) for matrix in (a, b)]
     height, width = m, max(n // 8 * 8, 8)
     while height * copied[0] + width * copied[1] + height * width > _STAGED:
         # Halve the side that saves more, or the longer if they save alike.
@@ -112,7 +119,7 @@ def _in_pieces(
             break
         height, width = (_half(height), width) if down > across else (height, _half(width))
     if height == m and n % 8 == 0 and width == n:
-        return _multiply(_readable(a), _readable(b), bias, activation)
+        return multiply(_readable(a), _readable(b), bias, activation)
     out = a.new_empty(m, n)
     # The last N % 8 columns are a piece of their own, so that only their weights need padding.
     starts = sorted({*range(0, n // 8 * 8, width), n // 8 * 8, n})
@@ -122,7 +129,7 @@ def _in_pieces(
             weights = _readable(_padded(b[left:right]))
             biases = None if bias is None else _padded(bias[left:right])
             piece = out[top : top + height, left:right]
-            piece.copy_(_multiply(rows, weights, biases, activation)[:, : right - left])
+            piece.copy_(multiply(rows, weights, biases, activation)[:, : right - left])
             del weights  # Before the next is made.
         del rows
     return out
@@ -140,7 +147,7 @@ def _padded(x: torch.Tensor) -> torch.Tensor:
 
 def _readable(matrix: torch.Tensor) -> torch.Tensor:
     """Itself, or an aligned copy that keeps the order in which its elements lie."""
-    if _layout(matrix) is not None:
+    if layout(matrix) is not None:
         return matrix
     if matrix.stride(0) == 1 and matrix.stride(1) != 1:
         return _copy_of_rows(matrix.T).T
@@ -152,24 +159,33 @@ def _copy_of_rows(matrix: torch.Tensor) -> torch.Tensor:
     return matrix.new_empty(rows, length + -length % 8)[:, :length].copy_(matrix)
 
 
+def save_inputs(ctx: Any, x: torch.Tensor, weight: torch.Tensor) -> None:
+    """For a function whose first arguments these are. Each serves only the other's gradient."""
+    wanted = ctx.needs_input_grad
+    ctx.save_for_backward(x if wanted[1] else None, weight if wanted[0] else None)
+
+
+def input_gradients(ctx: Any, dy: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+    """Of x and the weight, after `save_inputs`: two more products, on transposed views."""
+    x, weight = ctx.saved_tensors
+    return (
+        None if weight is None else _call(dy, weight.T, None, None),
+        None if x is None else _call(dy.T, x.T, None, None),
+    )
+
+
 class _Product(torch.autograd.Function):
-    """x·weightᵀ + bias. Its backward pass is two more products, on transposed views."""
+    """x·weightᵀ + bias."""
 
     @staticmethod
-    def forward(ctx: Any, x: torch.Tensor, weight: torch.Tensor, bias: Any, multiply: Any) -> Any:
-        wanted = ctx.needs_input_grad
-        ctx.save_for_backward(x if wanted[1] else None, weight if wanted[0] else None)
-        return multiply(x, weight, bias, None)
+    def forward(ctx: Any, x: torch.Tensor, weight: torch.Tensor, bias: Any, run: Any) -> Any:
+        save_inputs(ctx, x, weight)
+        return run(x, weight, bias, None)
 
     @staticmethod
     def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        (x, weight), gradient, wanted = ctx.saved_tensors, gradients[0], ctx.needs_input_grad
-        return (
-            _call(gradient, weight.T, None, None) if wanted[0] else None,
-            _call(gradient.T, x.T, None, None) if wanted[1] else None,
-            gradient.sum(0) if wanted[2] else None,
-            None,
-        )
+        dy, wanted = gradients[0], ctx.needs_input_grad
+        return *input_gradients(ctx, dy), dy.sum(0) if wanted[2] else None, None
 
 
 _apply_directly = super(torch.autograd.Function, _Product).apply
@@ -177,7 +193,7 @@ _apply_directly = super(torch.autograd.Function, _Product).apply
 
 
 def _record(x: torch.Tensor, weight: torch.Tensor, bias: Any, activation: str | None) -> Any:
-    return _activated(_Product.apply(x, weight, bias, _operator), activation)
+    return _activated(_Product.apply(x, weight, bias, operator), activation)
 
 
 def _activated(z: torch.Tensor, activation: str | None) -> torch.Tensor:
@@ -188,15 +204,15 @@ def _activated(z: torch.Tensor, activation: str | None) -> torch.Tensor:
 def _dual(x: torch.Tensor, weight: torch.Tensor, bias: Any, activation: str | None) -> Any:
     (x, dx), (weight, dweight) = forward_ad.unpack_dual(x), forward_ad.unpack_dual(weight)
     bias, dbias = (None, None) if bias is None else forward_ad.unpack_dual(bias)
-    z = _operator(x, weight, bias, None)
+    z = operator(x, weight, bias, None)
     dz = torch.zeros_like(z) if dbias is None else torch.zeros_like(z) + dbias
     for a, b in ((dx, weight), (x, dweight)):
         if a is not None and b is not None:
-            dz = dz + _operator(a.to(z.dtype), b.to(z.dtype), None, None)
+            dz = dz + operator(a.to(z.dtype), b.to(z.dtype), None, None)
     return _activated(forward_ad.make_dual(z, dz.to(z.dtype)), activation)
 
 
-def _check(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, name: object) -> None:
+def check(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, name: object) -> None:
     _operands.require_dense(x=x, weight=weight)
     _operands.require_types("x and weight", x, weight)
     if x.ndim < 1 or weight.ndim != 2 or x.shape[-1] != weight.shape[1]:
@@ -217,22 +233,22 @@ def _check(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, nam
     _operands.require_one_device(x=x, weight=weight, bias=bias)
 
 
-def _check_matrices(x: torch.Tensor, *rest: Any) -> None:
-    _check(x, *rest)
+def check_matrices(x: torch.Tensor, *rest: Any) -> None:
+    check(x, *rest)
     if x.ndim != 2:
         raise ValueError(f"the operator takes x as (M, K), not {tuple(x.shape)}")
 
 
-def _flops(x: torch.Size, weight: torch.Size, *_: Any, **__: Any) -> int:
+def flops(x: torch.Size, weight: torch.Size, *_: Any, **__: Any) -> int:
     return 2 * x[0] * weight[0] * weight[1]
 
 
-_operator = Operator(
+operator = Operator(
     "linear(Tensor x, Tensor weight, Tensor? bias, str? activation) -> Tensor",
-    check=_check_matrices,
-    launch=_multiply,
+    check=check_matrices,
+    launch=multiply,
     shapes=lambda x, weight, *_: x.new_empty(x.shape[0], weight.shape[0]),
     record=_record,
     dual=_dual,
-    flops=_flops,
+    flops=flops,
 )

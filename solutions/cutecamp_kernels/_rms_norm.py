@@ -101,7 +101,7 @@ class _Recorded(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        return *_backward_operator(gradients[0], *ctx.saved_tensors, ctx.eps, None), None
+        return *backward_operator(gradients[0], *ctx.saved_tensors, ctx.eps, None), None
 
 
 def _check(x: torch.Tensor, weight: torch.Tensor, eps: float) -> None:
@@ -130,7 +130,7 @@ _operator = Operator(
     shapes=lambda x, *_: x.new_empty(x.shape),
     record=_Recorded.apply,
 )
-_backward_operator = Operator(
+backward_operator = Operator(
     "rms_norm_backward(Tensor dy, Tensor x, Tensor weight, float eps, Tensor? added=None) "
     "-> (Tensor, Tensor)",
     check=_check_backward,

@@ -36,12 +36,12 @@ def _add_up(*operands: Any) -> torch.Tensor:
     device = _operands.require_gpu("linear", x, hopper=True)
     m, n, k = x.shape[0], weight.shape[0], sum(a.shape[1] for a, _ in terms)
     _operands.require_extents(m, n, k)
-    layouts: list[Any] = [(_linear._layout(a), _linear._layout(b)) for a, b in terms]
+    layouts: list[Any] = [(_linear.layout(a), _linear.layout(b)) for a, b in terms]
     readable = all(map(all, layouts)) and all(a.numel() and b.numel() for a, b in terms)
     if n % 8 or not readable or len(modes := {(a[0], b[0]) for a, b in layouts}) > 1:
-        out = _linear._multiply(x, weight, None, None)
+        out = _linear.multiply(x, weight, None, None)
         for term in others:
-            out += _linear._multiply(term[0], term[1], None, None)
+            out += _linear.multiply(term[0], term[1], None, None)
         return out
     kernel, splits = choose(m, n, k, _compiling.multiprocessors(device), modes=modes.pop())
     out = x.new_empty(m, n)
@@ -53,7 +53,7 @@ def _add_up(*operands: Any) -> torch.Tensor:
 
 def _check(x: torch.Tensor, weight: torch.Tensor, *rest: Any) -> None:
     for a, b in _terms((x, weight, *rest)):
-        _linear._check_matrices(a, b, None, None)
+        _linear.check_matrices(a, b, None, None)
         _operands.require_types("the terms", x, a)
         _operands.require_one_device(first=x, other=a)
         if a.shape[0] != x.shape[0] or b.shape[0] != weight.shape[0]:
@@ -66,5 +66,5 @@ _operator = Operator(
     check=_check,
     launch=_add_up,
     shapes=lambda x, weight, *_: x.new_empty(x.shape[0], weight.shape[0]),
-    flops=lambda *shapes, **_: sum(_linear._flops(*term) for term in _terms(shapes)),
+    flops=lambda *shapes, **_: sum(_linear.flops(*term) for term in _terms(shapes)),
 )

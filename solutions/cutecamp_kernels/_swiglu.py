@@ -10,7 +10,7 @@ from torch.nn.functional import silu
 from cutecamp_kernels import _operands
 from cutecamp_kernels._compiling import once
 from cutecamp_kernels._dispatch import Operator, autocast
-from cutecamp_kernels._linear import linear
+from cutecamp_kernels._linear import is_row_major, linear
 from cutecamp_kernels._quick import QuickEntry
 from cutecamp_kernels._sum_of_products import sum_of_products
 from cutecamp_kernels.hopper.config import GemmConfig
@@ -47,8 +47,8 @@ def swiglu(x: torch.Tensor, gate_weight: torch.Tensor, up_weight: torch.Tensor) 
     if x.ndim < 1:
         raise ValueError("x must be (..., K), not a scalar")
     rows = x if x.ndim == 2 else x.reshape(x.shape[:-1].numel(), x.shape[-1])
-    _check(rows, gate_weight, up_weight)
-    out: torch.Tensor = _operator(rows, gate_weight, up_weight)
+    check(rows, gate_weight, up_weight)
+    out: torch.Tensor = operator(rows, gate_weight, up_weight)
     return out if x.ndim == 2 else out.view(*x.shape[:-1], out.shape[1])
 
 
@@ -59,7 +59,7 @@ def _multiply(
     device = _operands.require_gpu("swiglu", x, hopper=True)
     (m, k), n = x.shape, gate.shape[0]
     _operands.require_extents(m, n, k)
-    if n % 8 or not all(map(_is_row_major, (x, gate, up))):
+    if n % 8 or not all(map(is_row_major, (x, gate, up))):
         with torch.autocast("cuda", enabled=False):
             gates, ups = linear(x, gate), linear(x, up)
         return (silu(gates).mul_(ups), gates, ups)[: 3 if keep else 1]
@@ -67,12 +67,6 @@ def _multiply(
     config = next(config for most, config in _CONFIGS.items() if m <= most)
     _compiled(device, x.dtype, config, keep)(x, gate, up, *outputs)
     return outputs
-
-
-def _is_row_major(matrix: torch.Tensor) -> bool:
-    pitch, step = matrix.stride()
-    aligned = pitch % 8 == 0 and matrix.data_ptr() % _operands.TMA_ALIGNMENT == 0
-    return step == 1 and aligned and matrix.numel() > 0
 
 
 def _new_outputs(
@@ -88,12 +82,12 @@ def _compiled(device: int, dtype: torch.dtype, config: GemmConfig, keep: bool) -
     return QuickEntry(partial(gated.launch, config), types, device, key=("swiglu", config))
 
 
-def _differentiate(
+def differentiate(
     dy: torch.Tensor, gates: torch.Tensor, ups: torch.Tensor
 ) -> tuple[torch.Tensor, ...]:
     """The gradients of the two products."""
     device = _operands.require_gpu("swiglu", dy, hopper=True)
-    results = _new_gradients(dy)
+    results = new_gradients(dy)
     if dy.numel():
         tensors = *map(calling.row_major, (dy, gates, ups)), *results
         width = calling.width(*tensors)
@@ -103,14 +97,14 @@ def _differentiate(
     return results
 
 
-def _new_gradients(dy: torch.Tensor, *_: torch.Tensor) -> tuple[torch.Tensor, ...]:
+def new_gradients(dy: torch.Tensor, *_: torch.Tensor) -> tuple[torch.Tensor, ...]:
     return dy.new_empty(dy.shape), dy.new_empty(dy.shape)
 
 
 class _Recorded(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *operands: torch.Tensor) -> Any:
-        out, gates, ups = _keeping_operator(*operands)
+        out, gates, ups = keeping_operator(*operands)
         ctx.save_for_backward(*operands, gates, ups)
         return out
 
@@ -139,7 +133,7 @@ def input_gradients(
     )
 
 
-def _check(x: torch.Tensor, gate: torch.Tensor, up: torch.Tensor) -> None:
+def check(x: torch.Tensor, gate: torch.Tensor, up: torch.Tensor) -> None:
     _operands.require_types("x and gate_weight", x, gate)
     _operands.require_types("x and up_weight", x, up)
     if x.ndim != 2 or gate.ndim != 2 or x.shape[1] != gate.shape[1] or gate.shape != up.shape:
@@ -150,7 +144,7 @@ def _check(x: torch.Tensor, gate: torch.Tensor, up: torch.Tensor) -> None:
     _operands.require_one_device(x=x, gate_weight=gate, up_weight=up)
 
 
-def _check_backward(dy: torch.Tensor, gates: torch.Tensor, ups: torch.Tensor) -> None:
+def check_backward(dy: torch.Tensor, gates: torch.Tensor, ups: torch.Tensor) -> None:
     _operands.require_types("dy and gates", dy, gates)
     _operands.require_types("dy and ups", dy, ups)
     if dy.ndim != 2 or gates.shape != dy.shape or ups.shape != dy.shape:
@@ -159,28 +153,28 @@ def _check_backward(dy: torch.Tensor, gates: torch.Tensor, ups: torch.Tensor) ->
     _operands.require_one_device(dy=dy, gates=gates, ups=ups)
 
 
-def _flops(x: torch.Size, gate: torch.Size, *_: Any, **__: Any) -> int:
+def flops(x: torch.Size, gate: torch.Size, *_: Any, **__: Any) -> int:
     return 4 * x[0] * gate[0] * gate[1]
 
 
-_operator = Operator(
+operator = Operator(
     "swiglu(Tensor x, Tensor gate_weight, Tensor up_weight) -> Tensor",
-    check=_check,
+    check=check,
     launch=lambda *operands: _multiply(*operands)[0],
     shapes=lambda *operands: _new_outputs(*operands)[0],
     record=_Recorded.apply,
-    flops=_flops,
+    flops=flops,
 )
-_keeping_operator = Operator(
+keeping_operator = Operator(
     "swiglu_and_products(Tensor x, Tensor gate, Tensor up) -> (Tensor, Tensor, Tensor)",
-    check=_check,
+    check=check,
     launch=partial(_multiply, keep=True),
     shapes=partial(_new_outputs, keep=True),
-    flops=_flops,
+    flops=flops,
 )
 _backward_operator = Operator(
     "swiglu_backward(Tensor dy, Tensor gates, Tensor ups) -> (Tensor, Tensor)",
-    check=_check_backward,
-    launch=_differentiate,
-    shapes=_new_gradients,
+    check=check_backward,
+    launch=differentiate,
+    shapes=new_gradients,
 )

@@ -32,8 +32,8 @@ def feed_forward(
 
 def _project(hidden: torch.Tensor, down: torch.Tensor, residual: torch.Tensor | None) -> Any:
     if residual is None:
-        return _linear._operator(hidden, down, None, None)
-    return joining._operator(hidden, down, residual)
+        return _linear.operator(hidden, down, None, None)
+    return joining.operator(hidden, down, residual)
 
 
 def _differentiate(
@@ -42,9 +42,9 @@ def _differentiate(
     """The gradients of the two products."""
     device = _operands.require_gpu("feed_forward", dy, hopper=True)
     _operands.require_extents(dy.shape[0], gates.shape[1], dy.shape[1])
-    if gates.shape[1] % 8 or not all(map(_swiglu._is_row_major, (dy, down, gates, ups))):
-        return _swiglu._differentiate(_linear._multiply(dy, down.T, None, None), gates, ups)
-    results = _swiglu._new_gradients(gates)
+    if gates.shape[1] % 8 or not all(map(_linear.is_row_major, (dy, down, gates, ups))):
+        return _swiglu.differentiate(_linear.multiply(dy, down.T, None, None), gates, ups)
+    results = _swiglu.new_gradients(gates)
     _compiled(device, dy.dtype)(dy, down.T, gates, ups, *results)
     return results
 
@@ -58,7 +58,7 @@ def _compiled(device: int, dtype: torch.dtype) -> QuickEntry:
 class _Recorded(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *operands: torch.Tensor) -> Any:
-        hidden, gates, ups = _swiglu._keeping_operator(*operands[:3])
+        hidden, gates, ups = _swiglu.keeping_operator(*operands[:3])
         wanted = ctx.needs_input_grad[3]
         ctx.save_for_backward(*operands[:4], gates, ups, hidden if wanted else None)
         return _project(hidden, *operands[3:])
@@ -79,8 +79,8 @@ def _check(
     x: torch.Tensor, gate: torch.Tensor, up: torch.Tensor, down: torch.Tensor, residual: Any
 ) -> None:
     _operands.require_dense(x=x, gate_weight=gate, up_weight=up)
-    _swiglu._check(x, gate, up)
-    _linear._check(gate.T, down, None, None)
+    _swiglu.check(x, gate, up)
+    _linear.check(gate.T, down, None, None)
     if residual is not None:
         joining.require_residual(x, down, residual)
 
@@ -88,9 +88,9 @@ def _check(
 def _check_backward(
     dy: torch.Tensor, down: torch.Tensor, gates: torch.Tensor, ups: torch.Tensor
 ) -> None:
-    _linear._check_matrices(gates, down, None, None)
-    _linear._check_matrices(dy, down.T, None, None)
-    _swiglu._check_backward(gates, gates, ups)
+    _linear.check_matrices(gates, down, None, None)
+    _linear.check_matrices(dy, down.T, None, None)
+    _swiglu.check_backward(gates, gates, ups)
     if dy.shape[0] != gates.shape[0]:
         raise ValueError("dy and gates must have the same number of rows")
 
@@ -98,15 +98,15 @@ def _check_backward(
 _operator = Operator(
     "feed_forward(Tensor x, Tensor gate, Tensor up, Tensor down, Tensor? residual) -> Tensor",
     check=_check,
-    launch=lambda *operands: _project(_swiglu._operator(*operands[:3]), *operands[3:]),
+    launch=lambda *operands: _project(_swiglu.operator(*operands[:3]), *operands[3:]),
     shapes=lambda x, gate, up, down, _: x.new_empty(x.shape[0], down.shape[0]),
     record=_Recorded.apply,
-    flops=lambda x, gate, up, down, *_, **__: _swiglu._flops(x, gate) + _linear._flops(x, down),
+    flops=lambda x, gate, up, down, *_, **__: _swiglu.flops(x, gate) + _linear.flops(x, down),
 )
 _backward_operator = Operator(
     "feed_forward_backward(Tensor dy, Tensor down, Tensor gates, Tensor ups) -> (Tensor, Tensor)",
     check=_check_backward,
     launch=_differentiate,
-    shapes=lambda dy, down, gates, ups: _swiglu._new_gradients(gates),
-    flops=lambda dy, down, *_, **__: _linear._flops(dy, down),
+    shapes=lambda dy, down, gates, ups: _swiglu.new_gradients(gates),
+    flops=lambda dy, down, *_, **__: _linear.flops(dy, down),
 )

@@ -26,7 +26,7 @@ def _layers(parameters: tuple[Any, ...]) -> list[Layer]:
 
 
 def _project(x: torch.Tensor, *parameters: Any) -> tuple[torch.Tensor, ...]:
-    return tuple(_linear._operator(x, *layer, None) for layer in _layers(parameters))
+    return tuple(_linear.operator(x, *layer, None) for layer in _layers(parameters))
 
 
 class _Recorded(torch.autograd.Function):
@@ -48,7 +48,7 @@ class _Recorded(torch.autograd.Function):
 
 def _check(x: torch.Tensor, *parameters: Any) -> None:
     for layer in _layers(parameters):
-        _linear._check_matrices(x, *layer, None)
+        _linear.check_matrices(x, *layer, None)
 
 
 _operator = Operator(
@@ -58,5 +58,5 @@ _operator = Operator(
     launch=_project,
     shapes=lambda x, *rest: tuple(x.new_empty(x.shape[0], w.shape[0]) for w in rest[::2]),
     record=_Recorded.apply,
-    flops=lambda x, *rest, **_: sum(_linear._flops(x, weight) for weight in rest[::2]),
+    flops=lambda x, *rest, **_: sum(_linear.flops(x, weight) for weight in rest[::2]),
 )

@@ -4,7 +4,7 @@ Forward, the sum is the epilogue of f's last product. Backward, x has two gradie
 kernel adds them.
 """
 
-import operator
+from operator import add
 from typing import Any
 
 import cutlass.cute as cute
@@ -14,15 +14,13 @@ from cuda.bindings.driver import CUstream
 from cutecamp_kernels import _compiling, _linear, _operands, _rms_norm, evt
 from cutecamp_kernels._compiling import once
 from cutecamp_kernels._dispatch import Operator
-from cutecamp_kernels._linear import linear
 from cutecamp_kernels._quick import QuickEntry
-from cutecamp_kernels._swiglu import _is_row_major
 from cutecamp_kernels.evt import hopper
 from cutecamp_kernels.launch import TensorType
 from cutecamp_kernels.tuned import choice
 from cutecamp_kernels.tuned.menu import Kernel
 
-_TREE = evt.Tree(evt.Compute(operator.add), evt.AccFetch(), evt.AuxLoad("residual"))
+_TREE = evt.Tree(evt.Compute(add), evt.AccFetch(), evt.AuxLoad("residual"))
 _TREES_KERNEL = Kernel("cooperative", hopper.CONFIG)
 
 
@@ -43,7 +41,7 @@ class _Branch(torch.autograd.Function):
     def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         x, weight = ctx.saved_tensors
         rows, bypass, dy = (t.flatten(0, -2) for t in (x, *gradients))
-        dx, dweight = _rms_norm._backward_operator(dy, rows, weight, ctx.eps, bypass)
+        dx, dweight = _rms_norm.backward_operator(dy, rows, weight, ctx.eps, bypass)
         return dx.view(x.shape), dweight, None
 
 
@@ -51,7 +49,7 @@ def join(x: torch.Tensor, weight: torch.Tensor, residual: torch.Tensor) -> torch
     """`linear(x, weight) + residual`, all of one type. Nothing is broadcast."""
     operands = x.flatten(0, -2), weight, residual.flatten(0, -2)
     _check(*operands)
-    out: torch.Tensor = _operator(*operands)
+    out: torch.Tensor = operator(*operands)
     return out.view(residual.shape)
 
 
@@ -59,9 +57,9 @@ def _multiply(x: torch.Tensor, weight: torch.Tensor, residual: torch.Tensor) -> 
     device = _operands.require_gpu("linear", x, hopper=True)
     (m, k), n = x.shape, weight.shape[0]
     _operands.require_extents(m, n, k)
-    readable = n % 8 == 0 and all(map(_is_row_major, (x, weight, residual)))
+    readable = n % 8 == 0 and all(map(_linear.is_row_major, (x, weight, residual)))
     if not (readable and _fusing_pays(m, n, k, _compiling.multiprocessors(device))):
-        return _linear._multiply(x, weight, None, None).add_(residual)
+        return _linear.multiply(x, weight, None, None).add_(residual)
     _compiled(device, x.dtype)(x, weight, residual, out := x.new_empty(m, n))
     return out
 
@@ -90,18 +88,17 @@ def _compiled(device: int, dtype: torch.dtype) -> QuickEntry:
 class _Recorded(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: torch.Tensor, weight: torch.Tensor, residual: torch.Tensor) -> Any:
-        ctx.save_for_backward(x if ctx.needs_input_grad[1] else None, weight)
-        return _operator(x, weight, residual)
+        _linear.save_inputs(ctx, x, weight)
+        return operator(x, weight, residual)
 
     @staticmethod
     def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        (x, weight), dy, wanted = ctx.saved_tensors, gradients[0].contiguous(), ctx.needs_input_grad
-        dx = linear(dy, weight.T) if wanted[0] else None
-        return dx, linear(dy.T, x.T) if wanted[1] else None, dy
+        dy = gradients[0].contiguous()
+        return *_linear.input_gradients(ctx, dy), dy
 
 
 def _check(x: torch.Tensor, weight: torch.Tensor, residual: torch.Tensor) -> None:
-    _linear._check_matrices(x, weight, None, None)
+    _linear.check_matrices(x, weight, None, None)
     require_residual(x, weight, residual)
 
 
@@ -112,11 +109,11 @@ def require_residual(x: torch.Tensor, weight: torch.Tensor, residual: torch.Tens
         raise ValueError(f"residual must have the result's shape, not {tuple(residual.shape)}")
 
 
-_operator = Operator(
+operator = Operator(
     "join(Tensor x, Tensor weight, Tensor residual) -> Tensor",
     check=_check,
     launch=_multiply,
     shapes=lambda x, weight, _: x.new_empty(x.shape[0], weight.shape[0]),
     record=_Recorded.apply,
-    flops=_linear._flops,
+    flops=_linear.flops,
 )
