@@ -86,12 +86,10 @@ join(leaf(4001, 136), leaf(4104, 136), leaf(4001, 4104))
 for m, n, k in [(1, 136, 8200), (13, 4104, 264), (21, 264, 8200), (315, 4104, 520)]:
     linear(leaf(m, k).detach(), leaf(n, k).detach(), leaf(n).detach(), "relu")
 """,
-    "linear's designs": """
-from cutecamp_kernels.tuned import entry, menu
-x, weight, bias, out = leaf(1301, 328), leaf(3592, 328), leaf(3592), leaf(1301, 3592)
-layouts = entry.layout("x", x), entry.layout("weight", weight)
-for kernel in {(k.design, k.config.cluster_size > 2): k for k in menu.MENU}.values():
-    entry.run(kernel, 3, x, weight, layouts, bias, "relu", out)
+    "projections": """
+from cutecamp_kernels.layer.projections import projections
+layers = [(leaf(n, 72), leaf(n)) for n in (264, 136, 8)]
+torch.cat(projections(leaf(301, 72), *layers), 1).sum().backward()
 """,
     "attention, heads of 64": """
 attention(leaf(2, 4, 1111, 64), *leaf(2, 2, 2, 333, 64)).sum().backward()
@@ -103,6 +101,16 @@ attention(leaf(2, 4, 301, 128), *leaf(2, 2, 2, 301, 128), causal=True).sum().bac
 q, (k, v) = leaf(2, 8, 1, 128).detach(), leaf(2, 2, 2, 4101, 128).detach()
 attention(q, k, v, key_lengths=torch.tensor([4101, 77], device="cuda"))
 """,
+}
+OPERATORS |= {
+    f"linear's menu, part {first + 1}": f"""
+from cutecamp_kernels.tuned import entry, menu
+x, weight, bias, out = leaf(1301, 328), leaf(3592, 328), leaf(3592), leaf(1301, 3592)
+layouts = entry.layout("x", x), entry.layout("weight", weight)
+for kernel in menu.MENU[{first}::{PROCESSES}]:
+    entry.run(kernel, 3, x, weight, layouts, bias, "relu", out)
+"""
+    for first in range(PROCESSES)
 }
 
 
