@@ -51,7 +51,7 @@ def main(names: list[str]) -> int:
                 target = GPU_TARGET if on_gpu and kind != "build" else CPU_TARGET
                 slow += seconds > target
                 over = f"  over {target:.0f} s" if seconds > target else ""
-                print(f"{name:<28}{kind:<9}{seconds:6.2f} s{over}", flush=True)
+                print(f"{name:<36}{kind:<9}{seconds:6.2f} s{over}", flush=True)
     return int(bool(slow))
 
 
