@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import partial
+from itertools import pairwise
 from types import SimpleNamespace
 
 import numpy as np
@@ -128,6 +129,14 @@ def test_a_layers_step_is_timed_only_after_it_has_been_running(monkeypatch):
     monkeypatch.setattr(timing, "time", SimpleNamespace(perf_counter=lambda: now[0]))
     times = timing.race({name: partial(step, name) for name in "abc"})
     assert times == pytest.approx(dict.fromkeys("abc", 2))
+
+
+def test_no_step_keeps_the_same_neighbours(monkeypatch):
+    history = []
+    monkeypatch.setattr(torch.cuda, "synchronize", lambda: None)
+    timing.race({name: lambda name=name: history.append(name) or () for name in "abcd"}, 96)
+    follows = Counter((a, b) for a, b in pairwise(history) if a != b)
+    assert len(follows) == 12 and min(follows.values()) > max(follows.values()) / 3
 
 
 def test_without_transformers_the_remedy_is_given(monkeypatch, capsys):

@@ -4,6 +4,7 @@ import statistics
 import time
 from collections.abc import Callable, Mapping
 from functools import partial
+from random import Random
 from typing import Any
 
 import torch
@@ -81,13 +82,15 @@ def race(steps: Mapping[str, Step], rounds: int = 8) -> dict[str, float]:
     """Milliseconds by the wall clock, for steps that agree. They take turns, as clocks drift.
 
     A GPU at its power limit runs faster for a moment after lighter work. So each turn begins with
-    steps that are not timed, and every other round goes in reverse. Single turns still differ by
-    several percent, so it takes many rounds to see a difference of one.
+    steps that are not timed, and each round has an order of its own, so that none keeps the same
+    neighbours. Single turns still differ by several percent, so it takes many rounds to see a
+    difference of one.
     """
     require_agreement(steps)
     samples: dict[str, list[float]] = {name: [] for name in steps}
-    for number in range(rounds):
-        for name in list(steps)[:: -1 if number % 2 else 1]:
+    shuffler = Random(0)
+    for _ in range(rounds):
+        for name in shuffler.sample(list(steps), len(steps)):
             _milliseconds(steps[name])
             samples[name].append(_milliseconds(steps[name]))
     return {name: statistics.median(times) for name, times in samples.items()}
