@@ -23,6 +23,7 @@ def races() -> Iterator[dict[str, Any]]:
         yield from _rms_norm(*shape)
     yield from _cross_entropy(8192, 128256)
     yield _swiglu(8192, 14336, 4096)
+    yield from _packed_swiglu(8192, 14336, 4096)
     yield _step("SiLU training step, 8192×14336×4096", 8192, 14336, 4096, "silu")
     yield _step("training step, 8192×50257×768", 8192, 50257, 768, None)
 
@@ -94,6 +95,28 @@ def _swiglu(m: int, n: int, k: int) -> dict[str, Any]:
 
     make = partial(random, (m, k), (n, k), (n, k))
     return beside(f"swiglu, {m}×{n}×{k}", lambda *t: [swiglu(*t)], eager, make)
+
+
+def _packed_swiglu(m: int, n: int, k: int) -> Iterator[dict[str, Any]]:
+    """Some models keep gate and up in one weight, and cut the product in two."""
+
+    def ours(x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+        return swiglu(x, *weight.chunk(2))
+
+    def eager(x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+        gates, ups = functional.linear(x, weight).chunk(2, -1)
+        return functional.silu(gates) * ups
+
+    work, make = (
+        f"swiglu of one packed weight, {m}×{2 * n}×{k}",
+        partial(random, (m, k), (2 * n, k)),
+    )
+    operands = make()
+    _require_near(work, [ours(*operands)], [eager(*operands)])
+    baselines = {"eager": eager, "cuBLAS's product alone": functional.linear}
+    seconds = median_seconds({"ours": ours, **baselines}, make)
+    for name in baselines:
+        yield {"work": work, "baseline": name, "ratio": seconds[name] / seconds["ours"]}
 
 
 def _step(work: str, m: int, n: int, k: int, activation: str | None) -> dict[str, Any]:

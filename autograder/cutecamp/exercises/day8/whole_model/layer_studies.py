@@ -31,7 +31,7 @@ def layer_step() -> dict[str, float]:
 
 
 def library_step() -> dict[str, float]:
-    return _race(torch.bfloat16, {}, rounds=24)
+    return _race(torch.bfloat16, {}, rounds=96)
 
 
 def _race(dtype: torch.dtype, others: dict[str, timing.Change], rounds: int) -> dict[str, float]:
