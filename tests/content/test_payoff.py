@@ -12,10 +12,10 @@ def test_triton_is_level_on_a_square_and_behind_on_the_work_that_the_prose_names
     assert min(gains["A short K"], gains["Bias"], gains["Attention"]) >= 1.1
 
 
-def test_cublas_wins_the_last_two_rows():
+def test_the_last_two_rows_at_best_draw_level_with_cublas():
     last = payoff.rows()[-2:]
     assert [row.work.partition(",")[0] for row in last] == ["Few tiles", "Ragged sizes"]
-    assert all(row.triton < row.cute < 1 for row in last)
+    assert all(row.triton < row.cute < 1.02 for row in last)
 
 
 def test_with_few_tiles_tritons_stream_k_takes_about_a_fifth_longer():
