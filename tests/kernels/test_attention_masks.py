@@ -10,6 +10,7 @@ import torch
 from attention_formula import exact, visible
 
 from cutecamp_kernels import attention
+from cutecamp_kernels.attention_gradients.in_step import InStep
 from cutecamp_kernels.attention_gradients.schedule import KEYS, BackwardConfig, Schedule
 from cutecamp_kernels.fused_attention.config import AttentionConfig
 from cutecamp_kernels.fused_attention.scheduler import TileScheduler
@@ -54,7 +55,8 @@ def test_the_splits_of_a_tile_cover_the_keys_that_it_sees_once(causal):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("causal", [False, True, "lower_right"])
-def test_each_key_of_the_backward_pass_meets_every_query_that_sees_it(causal):
+@pytest.mark.parametrize("kind", [Schedule, InStep])
+def test_each_key_of_the_backward_pass_meets_every_query_that_sees_it(kind, causal):
     config, queries, keys, heads = BackwardConfig(128, 1.0), 333, 500, 3
     lengths, blocks = torch.tensor([0, 1, 256, 300, 500]), -(-keys // KEYS)
 
@@ -62,7 +64,7 @@ def test_each_key_of_the_backward_pass_meets_every_query_that_sees_it(causal):
     def record(table, lengths, stream):
         sizes = map(cutlass.Int32, (heads, 1, heads * 5, 4, 0, blocks))
         visibility = Visibility(causal, cutlass.Int32(queries), cutlass.Int32(keys), lengths)
-        schedule = Schedule(config, visibility, *sizes)
+        schedule = kind(config, visibility, *sizes)
         for index in cutlass.range(table.shape[0]):
             for i, value in enumerate(schedule.work(index)):
                 table[index, i] = value
@@ -143,6 +145,13 @@ def test_results_and_gradients_on_random_shapes(dtype, size, causal, scale, with
         queries, keys = (draw.choice([2, 64, 128, 129, draw.randint(2, 700)]) for _ in "qk")
         shape = draw.randint(1, 4), key_heads * group, key_heads, queries, keys, size
         assert_agrees(shape, dtype, causal, scale, with_lengths)
+
+
+@gpu
+@pytest.mark.parametrize("shape", [(9, 24, 12, 700, 700, 128), (1, 6, 3, 4200, 4200, 128)])
+def test_gradients_of_many_heads_and_of_long_ones(shape):
+    torch.manual_seed(0)
+    assert_agrees(shape, torch.bfloat16, True)
 
 
 @gpu

@@ -90,6 +90,11 @@ class Consumer:
 
     def share(self, operand: cute.Tensor, sdS: cute.Tensor) -> None:
         """Write this consumer's rows of dSᵀ, and wait until the other has written its own."""
+        self.write(operand, sdS)
+        cute.arch.barrier(barrier_id=1, number_of_threads=2 * WARPGROUP)
+
+    def write(self, operand: cute.Tensor, sdS: cute.Tensor) -> None:
+        """The first half of `share`."""
         k_major, tile = OperandMajorMode.K, (WGMMA_M, self.config.queries)
         mma = sm90.make_trivial_tiled_mma(
             self.dtype, self.dtype, k_major, k_major, Float32, (1, 1, 1), tile
@@ -99,7 +104,6 @@ class Consumer:
         target = copy.get_slice(self.thread).partition_D(self.own_rows(sdS))
         cute.copy(copy, cute.make_tensor(operand.iterator, target.shape), target)
         cute.arch.fence_proxy("async.shared", space="cta")
-        cute.arch.barrier(barrier_id=1, number_of_threads=2 * WARPGROUP)
 
     def piece_of(self, matrix: cute.Tensor) -> cute.Tensor:
         """The rows of dS, or of Kᵀ, that this consumer's piece of dQ needs: half, or all 64."""

@@ -6,14 +6,14 @@ Every block has a share in each query's dQ, so that is summed in global memory, 
 
 import cutlass
 import cutlass.cute as cute
-import cutlass.utils.hopper_helpers as sm90
 from cuda.bindings.driver import CUstream
 from cutlass import Constexpr, Float32, Int32
 from cutlass.cute.nvgpu import warpgroup
 from cutlass.memory import SmemAllocator
-from cutlass.tensor_utils import LayoutEnum
 
 from cutecamp_kernels.attention_gradients.consumer import Consumer, accumulator, issue, transposed
+from cutecamp_kernels.attention_gradients.exchange import Exchange, hold_back, let_go
+from cutecamp_kernels.attention_gradients.in_step import InStep
 from cutecamp_kernels.attention_gradients.loader import Loader, Storage
 from cutecamp_kernels.attention_gradients.schedule import (
     KEYS,
@@ -26,6 +26,9 @@ from cutecamp_kernels.fused_attention.softmax import mask_front
 from cutecamp_kernels.fused_attention.visibility import Causal, Visibility
 from cutecamp_kernels.hopper.config import SWIZZLE_ALIGNMENT, WARPGROUP
 from cutecamp_kernels.launch import sm_count
+
+_WAVES = 4
+"""Under a causal mask, the last so many waves of blocks are sorted by length."""
 
 
 @cute.jit
@@ -48,9 +51,9 @@ def gradients(
     """Takes `key_blocks` blocks of each head's keys. With one a launch, the sums have one order."""
     batch, key_heads, keys, _ = mK.shape
     visibility = Visibility(causal, mQ.shape[2], keys, mLengths)
-    together = cute.ceil_div(2 * sm_count(), key_blocks) if cutlass.const_expr(causal) else 1
+    together = cute.ceil_div(_WAVES * sm_count(), key_blocks) if cutlass.const_expr(causal) else 0
     heads = key_heads, mQ.shape[1] // key_heads, batch * key_heads, Int32(together)
-    schedule = Schedule(config, visibility, *heads, first_block, key_blocks)
+    schedule = InStep(config, visibility, *heads, first_block, key_blocks)
     loader = Loader.create(config, (mK, mV, mQ, mdO), mRows)
     gradients_kernel(schedule, loader, mSums, mdK, mdV).launch(
         grid=(schedule.all_heads * key_blocks, 1, 1),
@@ -67,13 +70,11 @@ def gradients_kernel(
     config, dtype = loader.config, mdK.element_type
     warp = cute.arch.make_warp_uniform(cute.arch.warp_idx())
     smem = SmemAllocator()
-    # Two buffers, so that one consumer may write the next dSᵀ while the other still reads this one.
-    layout = sm90.make_smem_layout_a(LayoutEnum.ROW_MAJOR, (KEYS, KEYS, config.queries), dtype, 2)
-    sdS = smem.allocate_tensor(dtype, layout.outer, SWIZZLE_ALIGNMENT, swizzle=layout.inner)
+    exchange = Exchange.allocate(config, dtype, smem)
     sPieces = smem.allocate_tensor(Float32, cute.make_layout(2 * PIECE * PIECE), SWIZZLE_ALIGNMENT)
     storage = loader.allocate(smem)
 
-    work = schedule.work(cute.arch.block_idx()[0])
+    work = Work(*map(cute.arch.make_warp_uniform, schedule.work(cute.arch.block_idx()[0])))
     if warp < 4:
         cute.arch.setmaxregister_decrease(24)
         if warp == 0:
@@ -81,7 +82,7 @@ def gradients_kernel(
     else:
         cute.arch.setmaxregister_increase(240)
         consumer = Consumer(config, dtype, warp // 4 - 1)
-        dK, dV = _sum_over_queries(consumer, storage, sdS, sPieces, mSums, schedule, work)
+        dK, dV = _sum_over_queries(consumer, storage, exchange, sPieces, mSums, schedule, work)
         where = work.batch, work.key_head, None, None
         consumer.store(dK, config.scale, mdK[where], work.first_key, work.length)
         consumer.store(dV, 1.0, mdV[where], work.first_key, work.length)
@@ -92,7 +93,7 @@ def gradients_kernel(
 def _sum_over_queries(
     consumer: Consumer,
     storage: Storage,
-    sdS: cute.Tensor,
+    exchange: Exchange,
     sPieces: cute.Tensor,
     mSums: cute.Tensor,
     schedule: Schedule,
@@ -107,20 +108,16 @@ def _sum_over_queries(
     upper, lower = _first_query(schedule, work, keys[0]), _first_query(schedule, work, keys[1])
     storage.keys_ring.consumer_wait(Int32(0))
 
-    head, block = work.key_head * schedule.group, schedule.query_blocks
-    for step in cutlass.range(schedule.group * work.blocks, unroll=1):
-        if block == schedule.query_blocks - work.blocks:
-            head, block = head + 1, schedule.query_blocks
-        block -= 1
+    steps = cute.arch.make_warp_uniform(schedule.group * work.blocks)
+    head, block = map(cute.arch.make_warp_uniform, schedule.first_step(work))
+    late_head, late_block = head, block
+    for step in cutlass.range(steps, unroll=1):
         stage, first = ring.stage(step), block * config.queries
         sQ, sdO = storage.sQ[None, None, stage], storage.sdO[None, None, stage]
-        scores, dP, dQ = (
-            accumulator(config.queries),
-            accumulator(config.queries),
-            accumulator(PIECE),
-        )
+        scores, dP = accumulator(config.queries), accumulator(config.queries)
 
         ring.consumer_wait(step)
+        hold_back(consumer.index, step)
         issue(scores, consumer.own_rows(sK), sQ, mn_major="", add=False)  # Sᵀ = K·Qᵀ
         issue(dP, consumer.own_rows(sV), sdO, mn_major="", add=False)  # dPᵀ = V·dOᵀ
         warpgroup.wait_group(1)
@@ -130,19 +127,32 @@ def _sum_over_queries(
         warpgroup.wait_group(0)
         consumer.through_softmax(dP, scores, storage.sRows[None, 1, stage])
         weights, dS = consumer.as_operand(scores), consumer.as_operand(dP)
-        issue(dV, weights, transposed(sdO), mn_major="B", add=True)  # dV += Pᵀ·dO
+        let_go(consumer.index, step)
 
-        # dQ sums over the keys of both consumers, so dS goes through shared memory.
-        both = sdS[None, None, step & 1]
-        consumer.share(dS, both)
-        a, b = consumer.piece_of(transposed(both)), consumer.piece_of(transposed(sK))
-        issue(dQ, a, b, mn_major="AB", add=False)  # dQ = dS·K
+        dQ = _issue_dq(consumer, exchange.wait(step - 1), sK)
+        issue(dV, weights, transposed(sdO), mn_major="B", add=True)  # dV += Pᵀ·dO
         issue(dK, dS, transposed(sQ), mn_major="B", add=True)  # dK += dSᵀ·Q
-        warpgroup.wait_group(1)
-        consumer.add_piece(dQ, sPieces, mSums[work.batch, head, block, None])
+        consumer.write(dS, exchange.buffer(step))
+        warpgroup.wait_group(2)
+        exchange.arrive()
+        if step > 0:
+            consumer.add_piece(dQ, sPieces, mSums[work.batch, late_head, late_block, None])
         warpgroup.wait_group(0)
         ring.consumer_release(step)
+        late_head, late_block = head, block
+        head, block = schedule.next_step(work, head, block)
+    if steps > 0:
+        last = _issue_dq(consumer, exchange.wait(steps - 1), sK)
+        warpgroup.wait_group(0)
+        consumer.add_piece(last, sPieces, mSums[work.batch, late_head, late_block, None])
     return dK, dV
+
+
+def _issue_dq(consumer: Consumer, sdS: cute.Tensor, sK: cute.Tensor) -> cute.Tensor:
+    """Start this consumer's piece of dQ = dS·K."""
+    a, b = consumer.piece_of(transposed(sdS)), consumer.piece_of(transposed(sK))
+    issue(dQ := accumulator(PIECE), a, b, mn_major="AB", add=False)
+    return dQ
 
 
 @cute.jit

@@ -71,13 +71,11 @@ class Loader:
 
     @cute.jit
     def load(self, storage: Storage, schedule: Schedule, work: Work) -> None:
-        """Each head's queries come last first, so that blocks read the same ones at one time."""
         full = storage.keys_ring.producer_acquire(Uint32(0))
         _load(self.k, storage.sK, 0, full, work.batch, work.key_head, work.first_key)
         _load(self.v, storage.sV, 0, full, work.batch, work.key_head, work.first_key)
+        head, block = schedule.first_step(work)
         for step in cutlass.range(schedule.group * work.blocks, unroll=1):
-            head = work.key_head * schedule.group + step // work.blocks
-            block = schedule.query_blocks - 1 - step % work.blocks
             full, stage = storage.ring.producer_acquire(step), storage.ring.stage(step)
             _load(self.q, storage.sQ, stage, full, work.batch, head, block * self.config.queries)
             _load(self.do, storage.sdO, stage, full, work.batch, head, block * self.config.queries)
@@ -89,6 +87,7 @@ class Loader:
                     "[{$r0}], [{$r1}], {$r2}, [{$r3}];",
                     read_only_args=[target.toint(), source.toint(), self._row_bytes, full.toint()],
                 )
+            head, block = schedule.next_step(work, head, block)
 
     @property
     def _row_bytes(self) -> int:

@@ -39,6 +39,10 @@ class Work(NamedTuple):
     """Of each head's queries, the last so many blocks see one of these keys."""
 
 
+Step = tuple[Int32, Int32]
+"""A head of queries, and one of its blocks."""
+
+
 @dataclass(frozen=True)
 class Schedule:
     """One thread block for each block of keys. Under a causal mask the first keys are the most
@@ -61,16 +65,35 @@ class Schedule:
         return Int32(cute.ceil_div(self.visibility.queries, self.config.queries))
 
     def work(self, index: Int32) -> Work:
-        section, within = _divide(index, self.together * self.key_blocks)
-        heads = Int32(cute.math.min(self.together, self.all_heads - section * self.together))
-        block, head = _divide(within, heads)
-        batch, key_head = _divide(section * self.together + head, self.key_heads)
+        head, block = self._owner(index)
+        batch, key_head = _divide(head, self.key_heads)
         length = self.visibility.length(batch)
         first_key = (self.first_block + block) * KEYS - (-length & (KEYS - 1))
         first_query = self.visibility.first_query(first_key, length)
         blocks = self.query_blocks - first_query // self.config.queries
         blocks = Int32(cute.math.max(blocks, 0)) * Int32(first_key < length)
         return Work(batch, key_head, first_key, length, blocks)
+
+    def first_step(self, work: Work) -> Step:
+        """The last queries come first, since every block of keys needs those."""
+        return work.key_head * self.group, self.query_blocks - 1
+
+    def next_step(self, work: Work, head: Int32, block: Int32) -> Step:
+        """One head's queries, and then the next head's."""
+        done = Int32(block == self.query_blocks - work.blocks)
+        return head + done, block - 1 + done * work.blocks
+
+    def _owner(self, index: Int32) -> tuple[Int32, Int32]:
+        """The head, over the whole batch, and which of this launch's blocks of its keys.
+
+        The heads that are left over go first: at the end, their long blocks would run on alone.
+        """
+        missing = self.together - 1 - (self.all_heads - 1) % self.together
+        section = (index // self.key_blocks + missing) // self.together
+        first = Int32(cute.math.max(section * self.together - missing, 0))
+        heads = (section + 1) * self.together - missing - first
+        block, head = _divide(index - first * self.key_blocks, heads)
+        return first + head, block
 
 
 def _divide(a: Int32, b: Int32) -> tuple[Int32, Int32]:
