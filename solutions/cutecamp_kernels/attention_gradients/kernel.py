@@ -16,7 +16,6 @@ from cutecamp_kernels.attention_gradients.exchange import Exchange, hold_back, l
 from cutecamp_kernels.attention_gradients.in_step import InStep
 from cutecamp_kernels.attention_gradients.loader import Loader, Storage
 from cutecamp_kernels.attention_gradients.schedule import (
-    KEYS,
     PIECE,
     BackwardConfig,
     Schedule,

@@ -23,6 +23,7 @@ from cutecamp_kernels.hopper.ping_pong import PingPong
 from cutecamp_kernels.hopper.scheduler import PersistentScheduler, Work
 from cutecamp_kernels.hopper.whole_tile import PingPongConfig, WholeTileEpilogue, WholeTileMainloop
 from cutecamp_kernels.occupancy import resident_blocks
+from cutecamp_kernels.tuned.serpentine import Serpentine
 from cutecamp_kernels.tuned.unsigned import UnsignedMainloop
 
 
@@ -109,7 +110,7 @@ def launch(
     problem = (*mD.shape, mX.shape[1])
     scheduler = PersistentScheduler.create(half, problem, resident_blocks(config.cluster_size))
     epilogue = GatedEpilogue(product, tuple(factors))
-    loads = UnsignedMainloop(mainloop)
+    loads = UnsignedMainloop(Serpentine(mainloop, scheduler.resident))
     if takes_turns:
         by_slabs = WholeTileEpilogue(config, epilogue)
         kernel.launch(scheduler, loads, by_slabs, stream, PingPong(), early=True)

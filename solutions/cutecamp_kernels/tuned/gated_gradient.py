@@ -24,6 +24,7 @@ from cutecamp_kernels.hopper.slabs import TmaSubtiles, is_issuer, thread_in_cons
 from cutecamp_kernels.hopper.whole_tile import PingPongConfig, WholeTileMainloop
 from cutecamp_kernels.occupancy import resident_blocks
 from cutecamp_kernels.rows.swiglu import gradients
+from cutecamp_kernels.tuned.serpentine import Serpentine
 from cutecamp_kernels.tuned.unsigned import UnsignedMainloop
 
 CONFIG = PingPongConfig(store_n=32, store_stages=6, lean_producer=True)
@@ -142,4 +143,5 @@ def launch(
     )
     problem = (*mGates.shape, mDY.shape[1])
     scheduler = PersistentScheduler.create(CONFIG, problem, resident_blocks(CONFIG.cluster_size))
-    kernel.launch(scheduler, UnsignedMainloop(mainloop), epilogue, stream, PingPong(), early=True)
+    loads = UnsignedMainloop(Serpentine(mainloop, scheduler.resident))
+    kernel.launch(scheduler, loads, epilogue, stream, PingPong(), early=True)

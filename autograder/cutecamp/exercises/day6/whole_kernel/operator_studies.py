@@ -113,7 +113,7 @@ def _packed_swiglu(m: int, n: int, k: int) -> Iterator[dict[str, Any]]:
     )
     operands = make()
     _require_near(work, [ours(*operands)], [eager(*operands)])
-    baselines = {"eager": eager, "cuBLAS's product alone": functional.linear}  # type: dict[str, Any]
+    baselines: dict[str, Any] = {"eager": eager, "cuBLAS's product alone": functional.linear}
     seconds = median_seconds({"ours": ours, **baselines}, make)
     for name in baselines:
         yield {"work": work, "baseline": name, "ratio": seconds[name] / seconds["ours"]}
