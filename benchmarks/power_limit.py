@@ -1,13 +1,17 @@
-"""Is `swiglu` short of cycles, or of clock? It counts both while the GPU is at its power limit.
+"""Is a kernel short of cycles, or of clock? It counts both while the GPU is at its power limit.
 
-    python benchmarks/power_limit.py
+    python benchmarks/power_limit.py [--layer]
 
 A profiler runs one launch on a cool chip, where memory is slow beside the clock, so it counts
 stalls that a long run does not have. Here the SMs' own counters are read around many launches.
+Contenders that take short turns share one clock. In long turns each settles at its own.
 """
 
+import argparse
+import random
 import statistics
 from collections.abc import Callable
+from functools import partial
 
 import torch
 import triton
@@ -17,10 +21,9 @@ from torch.nn.functional import linear, silu
 from cutecamp_kernels import swiglu
 from cutecamp_kernels.launch import sm_count
 from cutecamp_kernels.tuned.choice import PRODUCTS
+from cutecamp_tools.transformer import timing
 
 M, N, K = 8192, 14336, 4096
-TURNS = {"short turns": (40, 0, 6), "long turns": (5, 60, 240)}
-"""Rounds, and the calls of one turn that are not timed and that are."""
 
 
 @triton.jit
@@ -44,25 +47,51 @@ def turn(work: Callable[[], object], untimed: int, timed: int) -> tuple[float, f
     return cycles / timed, events[0].elapsed_time(events[1]) / timed
 
 
-def main() -> None:
+def compare(field: dict[str, Callable[[], object]], rounds: int, untimed: int, timed: int) -> None:
+    """Medians over the rounds, each of which has an order of its own."""
+    samples: dict[str, list[tuple[float, float]]] = {name: [] for name in field}
+    for _ in range(rounds):
+        for name in random.sample(list(field), len(field)):
+            samples[name].append(turn(field[name], untimed, timed))
+    print(f"In {rounds} turns of {timed} calls, after {untimed} untimed:")
+    for name, turns in samples.items():
+        cycles, times = zip(*turns, strict=True)
+        count, ms = statistics.median(cycles), statistics.median(times)
+        print(
+            f"  {name:<22}{count / 1e6:.3f} M cycles at {count / ms / 1e3:.0f} MHz, {ms:.3f} ms "
+            f"(mean {statistics.mean(times):.3f} ± {statistics.stdev(times) / rounds**0.5:.3f})"
+        )
+
+
+def gated_product() -> None:
     x, gate, up = (torch.randn(rows, K, dtype=torch.bfloat16, device="cuda") for rows in (M, N, N))
     field: dict[str, Callable[[], object]] = {
         "swiglu": lambda: swiglu(x, gate, up),
         "eager": lambda: silu(linear(x, gate)) * linear(x, up),
     }
     least = 2 * M * N * K / (sm_count() * PRODUCTS)
-    print(f"{torch.cuda.get_device_name()}: the multiply-adds alone are {least / 1e6:.3f} M cycles")
+    print(f"The multiply-adds alone are {least / 1e6:.3f} M cycles.")
     for work in field.values():
         turn(work, 1, 100)
-    for title, (rounds, *calls) in TURNS.items():
-        samples = [[turn(work, *calls) for work in field.values()] for _ in range(rounds)]
-        print(f"In {title}:")
-        for name, turns in zip(field, zip(*samples, strict=True), strict=True):
-            cycles, ms = map(statistics.median, zip(*turns, strict=True))
-            print(
-                f"  {name:<7}{cycles / 1e6:.3f} M cycles, {ms:.3f} ms, {cycles / ms / 1e3:.0f} MHz"
-            )
+    compare(field, rounds=40, untimed=1, timed=6)
+    compare(field, rounds=5, untimed=60, timed=240)
+
+
+def layer() -> None:
+    from cutecamp_kernels.llama import use_kernels
+
+    step = partial(timing.step, dtype=torch.bfloat16)
+    steps = {
+        "torch.compile": step(compiled=True),
+        "the library": step(use_kernels),
+        "the library, compiled": step(use_kernels, compiled=True),
+    }
+    timing.require_agreement(steps)
+    compare({**steps}, rounds=96, untimed=4, timed=4)
+    compare({**steps}, rounds=20, untimed=15, timed=60)
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--layer", action="store_true", help="a Llama-3-8B layer, not `swiglu`")
+    (layer if parser.parse_args().layer else gated_product)()
