@@ -100,3 +100,10 @@ def test_a_study_with_no_record_says_how_to_take_it(monkeypatch):
     assert data is None
     assert "no record" in label
     assert "an H100 or H200" in label
+
+
+def test_bench_prints_the_figures_of_a_race(monkeypatch, capsys):
+    monkeypatch.setattr(measuring, "run", lambda *_: {"theirs": 19.5, "ours": 18.25})
+    monkeypatch.setattr(bench, "this_machine", lambda: Machine(gpu(SXM), (13, 0), (13, 0)))
+    assert bench.run(["layer-bfloat16"], write_record=False, jobs=1) == 0
+    assert "theirs: 19.5; ours: 18.25" in capsys.readouterr().out

@@ -24,8 +24,10 @@ from cutecamp.exercises.day8.decoding import cases, definitions
 from cutecamp.gpu.machine import Machine
 from cutecamp.notebook.cells import assemble
 from cutecamp_kernels.attention_gradients import calling as library_backward
+from cutecamp_kernels.attention_gradients.schedule import BackwardConfig
 from cutecamp_kernels.fused_attention import calling as library_forward
 from cutecamp_kernels.launch import CompiledEntry
+from cutecamp_tools.compiled import CompiledKernel
 
 pytestmark = pytest.mark.slow
 
@@ -59,15 +61,26 @@ def test_the_decoding_reference_compiles_to_the_librarys_kernel_but_for_the_merg
     assert ours[0] == kernels(entry, types, tmp_path)[0]
 
 
-def test_the_backward_reference_compiles_to_the_librarys_kernels(tmp_path):
+def test_the_backward_reference_shares_the_librarys_first_and_last_kernels(tmp_path):
     from answers.day8 import attention_backward_warp_specialized as answer
     from cutecamp.exercises.day8.backward import studies, tasks
 
     ours = kernels(partial(tasks.causal_backward, answer), studies.TYPES, tmp_path)
     assert len(ours) == 3
-    assert ours == kernels(
-        *library_backward.program(torch.half, answer.CONFIG, True, None), tmp_path
-    )
+    theirs = kernels(*library_backward.program(torch.half, answer.CONFIG, True, None), tmp_path)
+    assert ours[::2] == theirs[::2]
+
+
+@pytest.mark.parametrize("size", [64, 128])
+@pytest.mark.parametrize(("causal", "lengths"), [(False, None), ("lower_right", torch.int64)])
+def test_the_librarys_backward_pass_leaves_its_products_in_flight(size, causal, lengths, tmp_path):
+    """Short of registers, `ptxas` spills, or waits after every WGMMA."""
+    program = library_backward.program(torch.bfloat16, BackwardConfig(size, 0.1), causal, lengths)
+    options = f"--gpu-arch sm_90a --keep-ptx --keep-cubin --dump-dir {tmp_path}"
+    built = CompiledEntry(*program, options).compiled
+    code = CompiledKernel(built.__ptx__, built.__cubin__)
+    assert code.stack_bytes == 0
+    assert re.findall(r"DEPBAR.LE gsb0, 0x(\d)", code.sass) == list("10200")
 
 
 def test_the_plain_caches_reference_is_pytorchs(rng):

@@ -151,9 +151,7 @@ def _show_record(items: list[Exercise | Study]) -> int:
 
 def _describe(item: Exercise | Study, entry: Entry) -> str:
     if isinstance(item, Study):
-        return (
-            TABLES[item.name](entry["data"]) if item.name in TABLES else f"{item.name:<24} measured"
-        )
+        return TABLES.get(item.name, partial(_figures, item.name))(entry["data"])
     check = item.checks[-1]
     if not isinstance(check, SpeedCheck):
         return f"{item.id:<24} correct"
@@ -163,6 +161,13 @@ def _describe(item: Exercise | Study, entry: Entry) -> str:
         f"({speed['seconds'] * 1e6:,.0f} µs against {speed['baseline_seconds'] * 1e6:,.0f}); "
         f"goal {check.goal:.2f}×{', MISSED' if entry['status'] != 'passed' else ''}"
     )
+
+
+def _figures(name: str, data: Any) -> str:
+    """A study of one number for each contender lists them. Only its lesson can show another."""
+    if isinstance(data, dict) and all(isinstance(x, int | float) for x in data.values()):
+        return f"{name:<24} {'; '.join(f'{who}: {figure:g}' for who, figure in data.items())}"
+    return f"{name:<24} measured"
 
 
 def _suite_table(rows: list[dict[str, Any]]) -> str:
