@@ -264,6 +264,16 @@ def test_build_runs_only_the_lessons_that_have_changed(lesson, monkeypatch, caps
     assert ran == [lesson]
 
 
+def test_build_keeps_the_outputs_of_a_lesson_that_it_cannot_compile(lesson, monkeypatch):
+    ran = []
+    monkeypatch.setattr(storing, "renew", ran.append)
+    monkeypatch.setattr("cutecamp_kernels.cpp.compiling.nvcc", lambda: None)
+    write(lesson, "from cutecamp_kernels.cpp import compiling")
+    with pytest.raises(InputError, match=r"0\.1-small\.ipynb can't be stored.*make cpp"):
+        build.store_outputs([lesson], check_only=False, again=False)
+    assert not ran
+
+
 def test_a_new_gpu_record_outdates_the_outputs(lesson, monkeypatch, tmp_path):
     write(lesson, "a")
     store(lesson, "A")

@@ -65,6 +65,8 @@ def run(check_only: bool, prefix: str = "", again: bool = False) -> int:
 def store_outputs(lessons: list[Path], check_only: bool, again: bool) -> bool:
     """Returns whether the stored outputs are now in step with the lessons."""
     stale = [lesson for lesson in lessons if again or storing.is_stale(lesson)]
+    if not check_only:
+        _require_compilers(stale)
     for lesson in lessons:
         name = outputs.path_of(lesson).relative_to(content.ROOT)
         if lesson in stale:
@@ -79,6 +81,16 @@ def store_outputs(lessons: list[Path], check_only: bool, again: bool) -> bool:
     for path in (strays := storing.strays()):
         print(f"Has no lesson; move or delete it: {path.relative_to(content.ROOT)}")
     return not (strays or (check_only and (stale or waiting)))
+
+
+def _require_compilers(lessons: list[Path]) -> None:
+    """A lesson on C++ runs without them, but its outputs would then lack what it compiles."""
+    for lesson in lessons:
+        if "cutecamp_kernels.cpp" in lesson.read_text(encoding="utf-8"):
+            from cutecamp_kernels.cpp import compiling
+
+            if why := compiling.missing():
+                raise InputError(f"The outputs of {lesson.name} can't be stored. {why}")
 
 
 def generate(root: Path, prefix: str = "") -> dict[Path, bytes]:
