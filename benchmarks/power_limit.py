@@ -1,6 +1,6 @@
 """Is a kernel short of cycles, or of clock? It counts both while the GPU is at its power limit.
 
-    python benchmarks/power_limit.py [--layer]
+    python benchmarks/power_limit.py [swiglu|products|layer]
 
 A profiler runs one launch on a cool chip, where memory is slow beside the clock, so it counts
 stalls that a long run does not have. Here the SMs' own counters are read around many launches.
@@ -16,9 +16,10 @@ from functools import partial
 import torch
 import triton
 import triton.language as tl
-from torch.nn.functional import linear, silu
+from torch.nn.functional import silu
 
-from cutecamp_kernels import swiglu
+from cutecamp_kernels import linear, swiglu
+from cutecamp_kernels._sum_of_products import sum_of_products
 from cutecamp_kernels.launch import sm_count
 from cutecamp_kernels.tuned.choice import PRODUCTS
 from cutecamp_tools.transformer import timing
@@ -67,7 +68,7 @@ def gated_product() -> None:
     x, gate, up = (torch.randn(rows, K, dtype=torch.bfloat16, device="cuda") for rows in (M, N, N))
     field: dict[str, Callable[[], object]] = {
         "swiglu": lambda: swiglu(x, gate, up),
-        "eager": lambda: silu(linear(x, gate)) * linear(x, up),
+        "eager": lambda: silu(x @ gate.T) * (x @ up.T),
     }
     least = 2 * M * N * K / (sm_count() * PRODUCTS)
     print(f"The multiply-adds alone are {least / 1e6:.3f} M cycles.")
@@ -75,6 +76,20 @@ def gated_product() -> None:
         turn(work, 1, 100)
     compare(field, rounds=40, untimed=1, timed=6)
     compare(field, rounds=5, untimed=60, timed=240)
+
+
+def products() -> None:
+    """`linear`'s choice, which takes the fewest cycles, beside the square waves of training."""
+    for m, n, k in ((M, K, N), (N, K, M), (M, 3584, 18944), (16384, 2048, 8192)):
+        x, weight = (torch.randn(rows, k, dtype=torch.bfloat16, device="cuda") for rows in (m, n))
+        field: dict[str, Callable[[], object]] = {
+            "linear": partial(linear, x, weight),
+            "square waves": partial(sum_of_products, (x, weight)),
+        }
+        times = [turn(work, 1, 300)[1] for work in field.values()]
+        second = round(1e3 / times[-1])
+        print(f"{m}×{n}×{k}")
+        compare(field, rounds=5, untimed=second // 6, timed=second)
 
 
 def layer() -> None:
@@ -93,5 +108,6 @@ def layer() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--layer", action="store_true", help="a Llama-3-8B layer, not `swiglu`")
-    (layer if parser.parse_args().layer else gated_product)()
+    studies = {"swiglu": gated_product, "products": products, "layer": layer}
+    parser.add_argument("study", nargs="?", choices=studies, default="swiglu")
+    studies[parser.parse_args().study]()

@@ -1,28 +1,34 @@
-"""`sum_of_products`: the gradient of an input that went into two or three products."""
+"""`sum_of_products`: the products of a training step, which keeps the chip at its power limit.
 
+One term is a weight's gradient. Two or three are that of an input which went into as many products.
+"""
+
+from itertools import chain, cycle
 from typing import Any
 
 import torch
 
 from cutecamp_kernels import _compiling, _linear, _operands
+from cutecamp_kernels._compiling import once
 from cutecamp_kernels._dispatch import Operator
-from cutecamp_kernels.tuned import entry
+from cutecamp_kernels._quick import QuickEntry
+from cutecamp_kernels.launch import TensorType
+from cutecamp_kernels.tuned import entry, squares
 from cutecamp_kernels.tuned.choice import choose
 
 Term = tuple[torch.Tensor, torch.Tensor]
 """x, (M, K), and a weight, (N, K). Each term has a K of its own."""
 
 
-def sum_of_products(first: Term, second: Term, third: Term | None = None) -> torch.Tensor:
+def sum_of_products(first: Term, second: Term | None = None, third: Term | None = None) -> Any:
     """The sum of x·weightᵀ over the terms. It has no gradient.
 
     It is one launch, and is rounded once, if `linear` needs no copies for any term and all are
     laid out alike.
     """
-    operands = *first, *second, *(third or (None, None))
+    operands = *first, *(second or (None, None)), *(third or (None, None))
     _check(*operands)
-    out: torch.Tensor = _operator(*operands)
-    return out
+    return _operator(*operands)
 
 
 def _terms(operands: tuple[Any, ...]) -> list[Any]:
@@ -43,12 +49,31 @@ def _add_up(*operands: Any) -> torch.Tensor:
         for term in others:
             out += _linear.multiply(term[0], term[1], None, None)
         return out
-    kernel, splits = choose(m, n, k, _compiling.multiprocessors(device), modes=modes.pop())
-    out = x.new_empty(m, n)
+    out, sms, shared = x.new_empty(m, n), _compiling.multiprocessors(device), modes.pop()
+    if squares.pays(m, n, k, sms, shared):
+        matrices = map(_operands.for_tma, chain(*terms), cycle(shared))
+        _in_squares(device, x.dtype, shared, len(terms))(out, *matrices)
+        return out
+    kernel, splits = choose(m, n, k, sms, modes=shared)
     more = [(a, b, pair) for (a, b), pair in zip(others, layouts[1:], strict=True)]
     with torch.cuda.device(device):
         entry.run(kernel, splits, x, weight, layouts[0], None, None, out, more)
     return out
+
+
+def program(dtype: torch.dtype, modes: tuple[int, int], count: int) -> tuple[Any, list[TensorType]]:
+    """The entry for `count` terms in square waves, and its types."""
+
+    def launch(mD: Any, *arguments: Any) -> None:
+        *matrices, stream = arguments
+        squares.launch(mD, _terms(tuple(matrices)), stream)
+
+    return launch, [TensorType(dtype, 2, x, _operands.TMA_ALIGNMENT) for x in (1, *modes * count)]
+
+
+@once
+def _in_squares(device: int, *choices: Any) -> QuickEntry:
+    return QuickEntry(*program(*choices), device, key=(__name__, *choices))
 
 
 def _check(x: torch.Tensor, weight: torch.Tensor, *rest: Any) -> None:
@@ -61,7 +86,7 @@ def _check(x: torch.Tensor, weight: torch.Tensor, *rest: Any) -> None:
 
 
 _operator = Operator(
-    "sum_of_products(Tensor x, Tensor weight, Tensor x2, Tensor weight2, Tensor? x3, "
+    "sum_of_products(Tensor x, Tensor weight, Tensor? x2, Tensor? weight2, Tensor? x3, "
     "Tensor? weight3) -> Tensor",
     check=_check,
     launch=_add_up,

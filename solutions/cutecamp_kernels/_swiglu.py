@@ -128,8 +128,8 @@ def input_gradients(
     (x, gate, up), (dgates, dups) = inputs, products
     return (
         sum_of_products((dgates, gate.T), (dups, up.T)) if wanted[0] else None,
-        linear(dgates.T, x.T) if wanted[1] else None,
-        linear(dups.T, x.T) if wanted[2] else None,
+        sum_of_products((dgates.T, x.T)) if wanted[1] else None,
+        sum_of_products((dups.T, x.T)) if wanted[2] else None,
     )
 
 

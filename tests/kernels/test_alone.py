@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 import torch
 
-from cutecamp_kernels import _swiglu
+from cutecamp_kernels import _sum_of_products, _swiglu
 from cutecamp_kernels._quick import compile_entry
 from cutecamp_kernels.attention_gradients import calling as gradients
 from cutecamp_kernels.attention_gradients.schedule import BackwardConfig
@@ -33,6 +33,7 @@ PROGRAMS = {
         gated_gradient.launch,
         [MATRIX, TensorType(HALF, 2, 0, 16), *[MATRIX] * 4],
     ),
+    "square waves": _sum_of_products.program(HALF, (1, 0), 2),
     "a product and a residual": (residual.launch, [MATRIX] * 4),
     "rms_norm": (partial(rms_norm.forward, ROW), [MATRIX, VECTOR, MATRIX, float]),
     "rms_norm's gradients": (

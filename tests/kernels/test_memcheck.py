@@ -91,6 +91,11 @@ from cutecamp_kernels.layer.projections import projections
 layers = [(leaf(n, 72), leaf(n)) for n in (264, 136, 8)]
 torch.cat(projections(leaf(301, 72), *layers), 1).sum().backward()
 """,
+    "square waves": """
+from cutecamp_kernels._sum_of_products import squares, sum_of_products
+squares.pays = lambda *_: True
+sum_of_products(*((leaf(4001, k).detach(), leaf(k, 4104).detach().T) for k in (136, 8)))
+""",
     "attention, heads of 64": """
 attention(leaf(2, 4, 1111, 64), *leaf(2, 2, 2, 333, 64)).sum().backward()
 """,

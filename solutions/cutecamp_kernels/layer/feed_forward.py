@@ -7,8 +7,8 @@ import torch
 from cutecamp_kernels import _linear, _operands, _swiglu
 from cutecamp_kernels._compiling import once
 from cutecamp_kernels._dispatch import Operator, autocast
-from cutecamp_kernels._linear import linear
 from cutecamp_kernels._quick import QuickEntry
+from cutecamp_kernels._sum_of_products import sum_of_products
 from cutecamp_kernels.launch import TensorType
 from cutecamp_kernels.layer import residual as joining
 from cutecamp_kernels.tuned import gated_gradient
@@ -70,7 +70,7 @@ class _Recorded(torch.autograd.Function):
         products = _backward_operator(dy, down, gates, ups)
         return (
             *_swiglu.input_gradients(inputs, products, ctx.needs_input_grad),
-            linear(dy.T, hidden.T) if ctx.needs_input_grad[3] else None,
+            sum_of_products((dy.T, hidden.T)) if ctx.needs_input_grad[3] else None,
             dy if ctx.needs_input_grad[4] else None,
         )
 

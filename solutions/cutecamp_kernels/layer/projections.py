@@ -6,7 +6,6 @@ import torch
 
 from cutecamp_kernels import _linear
 from cutecamp_kernels._dispatch import Operator, autocast
-from cutecamp_kernels._linear import linear
 from cutecamp_kernels._sum_of_products import sum_of_products
 
 Layer = tuple[torch.Tensor, torch.Tensor | None]
@@ -26,7 +25,10 @@ def _layers(parameters: tuple[Any, ...]) -> list[Layer]:
 
 
 def _project(x: torch.Tensor, *parameters: Any) -> tuple[torch.Tensor, ...]:
-    return tuple(_linear.operator(x, *layer, None) for layer in _layers(parameters))
+    return tuple(
+        sum_of_products((x, weight)) if bias is None else _linear.operator(x, weight, bias, None)
+        for weight, bias in _layers(parameters)
+    )
 
 
 class _Recorded(torch.autograd.Function):
@@ -42,7 +44,8 @@ class _Recorded(torch.autograd.Function):
         terms = [(dy, weight.T) for dy, weight in zip(gradients, weights, strict=True)]
         results = [sum_of_products(*terms) if wanted[0] else None]
         for dy, weight, bias in zip(gradients, wanted[1::2], wanted[2::2], strict=True):
-            results += linear(dy.T, x.T) if weight else None, dy.sum(0) if bias else None
+            results.append(sum_of_products((dy.T, x.T)) if weight else None)
+            results.append(dy.sum(0) if bias else None)
         return tuple(results)
 
 

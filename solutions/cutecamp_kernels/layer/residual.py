@@ -4,6 +4,7 @@ Forward, the sum is the epilogue of f's last product. Backward, x has two gradie
 kernel adds them.
 """
 
+from dataclasses import replace
 from operator import add
 from typing import Any
 
@@ -15,9 +16,14 @@ from cutecamp_kernels import _compiling, _linear, _operands, _rms_norm, evt
 from cutecamp_kernels._compiling import once
 from cutecamp_kernels._dispatch import Operator
 from cutecamp_kernels._quick import QuickEntry
+from cutecamp_kernels._sum_of_products import sum_of_products
 from cutecamp_kernels.evt import hopper
+from cutecamp_kernels.evt.node import walk
+from cutecamp_kernels.hopper import kernel
+from cutecamp_kernels.hopper.epilogue import TmaStoreEpilogue
+from cutecamp_kernels.hopper.mainloop import Mainloop
 from cutecamp_kernels.launch import TensorType
-from cutecamp_kernels.tuned import choice
+from cutecamp_kernels.tuned import choice, squares
 from cutecamp_kernels.tuned.menu import Kernel
 
 _TREE = evt.Tree(evt.Compute(add), evt.AccFetch(), evt.AuxLoad("residual"))
@@ -67,8 +73,8 @@ def _multiply(x: torch.Tensor, weight: torch.Tensor, residual: torch.Tensor) -> 
 def _fusing_pays(m: int, n: int, k: int, sms: int) -> bool:
     """A tree runs on one kernel, which may lose more to `linear`'s choice than the sum costs."""
     best, fused = (
-        choice.cycles(kernel, m, n, k, sms)
-        for kernel in (choice.choose(m, n, k, sms)[0], _TREES_KERNEL)
+        choice.cycles(candidate, m, n, k, sms)
+        for candidate in (choice.choose(m, n, k, sms)[0], _TREES_KERNEL)
     )
     return fused < best + 3 * m * n * 2 / choice.STREAMED
 
@@ -76,7 +82,17 @@ def _fusing_pays(m: int, n: int, k: int, sms: int) -> bool:
 def launch(
     mX: cute.Tensor, mW: cute.Tensor, mResidual: cute.Tensor, mD: cute.Tensor, stream: CUstream
 ) -> None:
-    hopper.launch(_TREE, mX, mW, mD, {"residual": mResidual}, stream)
+    """The parts of `hopper.launch`, in square waves."""
+    config, arguments = hopper.CONFIG, {"residual": mResidual}
+    mainloop = Mainloop.create(config, mX, mW)
+    scheduler, loads = squares.ordered(mainloop, (*mD.shape, mX.shape[1]))
+    narrower = replace(config, tile_n=config.store_n * config.store_stages)
+    staging = TmaStoreEpilogue.create(narrower, mD, mainloop.tiled_mma)
+    epilogue = hopper.TreeEpilogue(
+        _TREE, walk, hopper.SUBTILES, arguments, mD.shape, mD, staging, mainloop.tiled_mma
+    )
+    prefetching = hopper.Prefetching(loads, (hopper.TilePrefetch.create(mResidual),))
+    kernel.launch(scheduler, prefetching, epilogue, stream, early=True)
 
 
 @once
@@ -93,8 +109,12 @@ class _Recorded(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        dy = gradients[0].contiguous()
-        return *_linear.input_gradients(ctx, dy), dy
+        (x, weight), dy = ctx.saved_tensors, gradients[0].contiguous()
+        return (
+            None if weight is None else sum_of_products((dy, weight.T)),
+            None if x is None else sum_of_products((dy.T, x.T)),
+            dy,
+        )
 
 
 def _check(x: torch.Tensor, weight: torch.Tensor, residual: torch.Tensor) -> None:
