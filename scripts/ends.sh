@@ -5,7 +5,7 @@ set -eu
 cd "$(dirname "$0")/.."
 
 uv=.venv/bin/uv
-tests='test_alone test_compiling test_linear_in_pytorch test_llama test_rows'
+tests='test_alone test_compiling test_linear_in_pytorch layer/test_llama test_rows'
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 
